@@ -1,0 +1,61 @@
+"""The Celery app behind `celery -A config worker` and `celery -A config flower`."""
+
+import os
+import re
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import close_old_connections
+
+from config.startup import log_backends
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+
+
+def broker_url(redis_url: str) -> str:
+    """Spell a redis-py URL the way Celery does; the two differ for Unix sockets."""
+    if not redis_url.startswith("unix://"):
+        return redis_url
+    return re.sub(r"(?<=[?&])db=", "virtual_host=", redis_url).replace("unix", "redis+socket", 1)
+
+
+app = Celery("order-recalc")
+app.conf.update(
+    broker_url=broker_url(settings.RECALC_REDIS_URL),
+    # A publish to a hung Redis must fail quickly; the lease or the sweep makes up for it.
+    broker_transport_options={"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0},
+    task_publish_retry=False,
+    # Workers, on the other hand, wait for Redis for as long as it takes.
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_default_queue="recalc",
+    task_ignore_result=True,
+    worker_concurrency=4,
+    worker_prefetch_multiplier=1,
+    worker_send_task_events=True,
+    # Logging is Django's, so that LOG_FORMAT holds for workers too.
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+    # Without this, Celery opens a new database connection for every task.
+    CELERY_DB_REUSE_MAX=1_000_000,
+)
+app.autodiscover_tasks()
+
+
+@signals.worker_init.connect
+def check_before_working(**_: Any) -> None:
+    """Stop on a failed system check. Celery runs the checks too, but ignores what they find."""
+    try:
+        call_command("check", verbosity=0)
+    except CommandError as error:
+        raise SystemExit(str(error)) from error  # Celery swallows any ordinary exception here
+    log_backends("The worker")
+
+
+@signals.task_prerun.connect
+def drop_broken_connections(task: Any, **_: Any) -> None:
+    """Have a reused connection checked before use, as Django does at the start of a request."""
+    if not task.request.is_eager:
+        close_old_connections()

@@ -1,0 +1,1 @@
+"""The one-machine stack: its data directory, its private Redis and its processes."""

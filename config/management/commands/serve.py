@@ -1,0 +1,47 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+from django.db import connections
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+from granian.server import Server
+
+from config.local.ports import require_free_port
+from config.startup import log_backends
+
+SHUTDOWN_SECONDS = 35  # a request may wait 30 s for totals
+
+
+class Command(BaseCommand):
+    help = "Run the production web server: the API, the admin and its static files."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+        parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
+        parser.add_argument(
+            "--workers", type=int, default=1, help="web processes; default: %(default)s"
+        )
+
+    def handle(self, *, host: str, port: int, workers: int, **_: Any) -> None:
+        if workers < 1:
+            raise CommandError("--workers must be at least 1.")
+        host = "127.0.0.1" if host == "localhost" else host  # Granian takes no names
+        require_free_port(host, port, "--port")
+        log_backends(f"The web server on {host}:{port}")
+        connections.close_all()  # the web processes are forks of this one
+        Server(
+            "config.wsgi:application",
+            address=host,
+            port=port,
+            interface=Interfaces.WSGI,
+            http=HTTPModes.http1,
+            websockets=False,
+            workers=workers,
+            blocking_threads=int(settings.RECALC_WEB_THREADS),
+            respawn_failed_workers=True,
+            workers_kill_timeout=SHUTDOWN_SECONDS,
+            log_level=LogLevels.warning,
+            log_dictconfig={**settings.LOGGING, "loggers": {"_granian": {}}},
+        ).serve()

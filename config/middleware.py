@@ -1,0 +1,29 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import resolve
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+# Load balancers and Prometheus ask for these by IP address, so ALLOWED_HOSTS does not apply.
+PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
+
+
+def skip_browser_middleware(get_response: Handler) -> Handler:
+    """Send requests from programs straight to their view, past all later middleware.
+
+    They carry a token, so sessions, CSRF, messages and static files would only cost them time.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if request.path_info.startswith("/api/"):
+            request.get_host()  # enforces ALLOWED_HOSTS
+        elif request.path_info not in PROBES:
+            return get_response(request)
+        match = request.resolver_match = resolve(request.path_info)
+        response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)
+        if isinstance(response, HttpResponse) and response.content:
+            response["Content-Length"] = len(response.content)
+        return response
+
+    return middleware

@@ -1,0 +1,160 @@
+"""Every setting comes from the environment; docs/configuration.md lists the variables."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from config.local.datadir import DataDir
+
+django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Order] run
+
+env = environ.Env()
+
+
+def text(name: str, default: str = "") -> str:
+    """Read a variable as it stands: `env.str` takes a leading $ for another variable's name."""
+    return os.environ.get(name) or default
+
+
+# RECALC_* and ORDERS_* are parsed, checked and given defaults by the app that they are named for.
+globals().update(
+    (name, value)
+    for name, value in os.environ.items()
+    if name.startswith(("RECALC_", "ORDERS_")) and value
+)
+
+_source = Path(__file__).resolve().parent.parent
+_home = _source if (_source / "manage.py").exists() else Path.cwd()
+DATA_DIR = Path(text("DATA_DIR", str(_home / ".data"))).expanduser().resolve()
+_data = DataDir(DATA_DIR)
+
+# Security
+
+DEBUG = env.bool("DEBUG", default=False)
+SECRET_KEY_IS_GENERATED = not text("SECRET_KEY")
+SECRET_KEY = text("SECRET_KEY") or _data.secret("secret_key")
+ALLOWED_HOSTS = text("ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]").replace(",", " ").split()
+DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 1024 * 1024
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+if env.bool("BEHIND_TLS_PROXY", default=False):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]  # probes bypass the proxy
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading, bind hosts other than ours: the domain's owner decides.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+# Database
+
+_database: dict[str, Any] = (
+    env.db_url_config(text("DATABASE_URL"))
+    if text("DATABASE_URL")
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(_data.private_file("db.sqlite3"))}
+)
+_options_by_engine: dict[str, dict[str, Any]] = {
+    "django.db.backends.sqlite3": {
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        # A deferred transaction that turns into a write fails at once instead of waiting.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+    },
+    "django.db.backends.postgresql": {
+        "connect_timeout": 5,
+        "options": "-c statement_timeout=20s",
+        # These notice a host that has vanished, which statement_timeout cannot.
+        "tcp_user_timeout": 20_000,
+        "keepalives_idle": 5,
+        "keepalives_interval": 5,
+        "keepalives_count": 3,
+    },
+}
+if _database.get("ENGINE") not in _options_by_engine:
+    raise ImproperlyConfigured("DATABASE_URL must start with postgresql:// or sqlite://.")
+_database["OPTIONS"] = _options_by_engine[_database["ENGINE"]] | _database.get("OPTIONS", {})
+DATABASES = {"default": {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True} | _database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Redis
+
+REDIS_IS_PRIVATE = not text("REDIS_URL")
+RECALC_REDIS_URL = text("REDIS_URL") or f"unix://{quote(str(_data.redis_socket()))}"
+if not RECALC_REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
+    raise ImproperlyConfigured("REDIS_URL must start with redis://, rediss:// or unix://.")
+
+# Web
+
+RECALC_WEB_THREADS = text("RECALC_WEB_THREADS", "16")
+ROOT_URLCONF = "config.urls"
+WSGI_APPLICATION = "config.wsgi.application"
+INSTALLED_APPS = [
+    "config",
+    "orders",
+    "recalc",
+    "ninja",  # serves the API docs' assets, which would otherwise come from a CDN
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "config.middleware.skip_browser_middleware",  # the API, probes and metrics stop here
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # serves the apps' own files, so there is no collectstatic step
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = "UTC"
+
+# Logging
+
+if (_log_format := text("LOG_FORMAT", "text").lower()) not in ("text", "json"):
+    raise ImproperlyConfigured("LOG_FORMAT must be text or json.")
+if (_log_level := text("LOG_LEVEL", "INFO").upper()) not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+    raise ImproperlyConfigured("LOG_LEVEL must be debug, info, warning or error.")
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"()": "config.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # a 4xx is the client's news, not the operator's
+        **{name: {"level": _log_level} for name in ("config", "orders", "recalc")},
+    },
+}

@@ -1,0 +1,117 @@
+"""Every run has its own Redis, database and DATA_DIR, whatever the environment says.
+
+    pytest                        # SQLite, in a file, so that threads can share it
+    pytest --database=postgresql
+
+Tests in this process use pytest-django's `db` and `transactional_db`, and start with an empty
+Redis (`redis_server`). For real web servers and workers, see tests/support/stack.py.
+"""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from tests.support import programs
+from tests.support.servers import PostgresServer, RedisServer
+from tests.support.stack import Stack, clean_environment
+
+REDIS = pytest.StashKey[RedisServer]()
+POSTGRES = pytest.StashKey[PostgresServer]()
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--database", choices=["sqlite", "postgresql"], default="sqlite")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Point Django at private servers before pytest-django loads the settings."""
+    on_postgresql = config.option.database == "postgresql"
+    for program in ("redis-server", "postgres") if on_postgresql else ("redis-server",):
+        if not programs.find(program):
+            raise pytest.UsageError(f"These tests need {program}, which is not installed.")
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
+    for name in os.environ.keys() - clean_environment().keys():
+        del os.environ[name]
+
+    data_dir = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="order-recalc-")))
+    config.stash[REDIS] = cleanup.enter_context(RedisServer())
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    os.environ["DATA_DIR"] = str(data_dir)
+    os.environ["REDIS_URL"] = config.stash[REDIS].url
+    if on_postgresql:
+        postgres = config.stash[POSTGRES] = PostgresServer()
+        cleanup.callback(postgres.close)
+        os.environ["DATABASE_URL"] = postgres.url
+
+    from django.conf import settings
+
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # quick logins
+    if not on_postgresql:
+        settings.DATABASES["default"]["TEST"] = {"NAME": str(data_dir / "test.sqlite3")}
+
+
+def pytest_report_header(config):
+    return f"database: {config.option.database}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        report.sections += [("Stack logs", s.logs()) for s in Stack.open_stacks if s.processes]
+    return report
+
+
+@pytest.fixture(scope="session")
+def database(pytestconfig):
+    """The kind of database under test: "sqlite" or "postgresql"."""
+    return pytestconfig.option.database
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(pytestconfig):
+    """Start PostgreSQL only once a test needs a database in this process."""
+    if POSTGRES in pytestconfig.stash:
+        pytestconfig.stash[POSTGRES].start()
+
+
+@pytest.fixture
+def redis_server(pytestconfig):
+    """This process's Redis, emptied. A test may stop or freeze it; it is mended afterwards."""
+    server = pytestconfig.stash[REDIS]
+    server.client.flushall()
+    yield server
+    server.thaw()
+    server.start()
+
+
+@pytest.fixture(autouse=True)
+def _empty_redis_with_the_database(request):
+    uses_fixture = {"db", "transactional_db", "live_server"} & set(request.fixturenames)
+    if uses_fixture or request.node.get_closest_marker("django_db"):
+        request.getfixturevalue("redis_server")
+
+
+@pytest.fixture
+def make_stack(database):
+    """Make stacks on the database under test: `make_stack(env={...})`."""
+    with ExitStack() as stacks:
+        yield lambda env=None, **options: stacks.enter_context(Stack(database, env, **options))
+
+
+@pytest.fixture(scope="session")
+def stack(database):
+    """A stack with default settings, a web server and one worker, shared by all tests."""
+    with Stack(database) as shared:
+        shared.start_web()
+        shared.start_worker()
+        yield shared

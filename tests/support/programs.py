@@ -1,0 +1,33 @@
+"""Find the outside programs that some tests need.
+
+    chromium = require("chromium")  # or "promtool", "postgres"
+
+A missing program skips the test, or fails it where REQUIRE_ALL is set, as it is in CI.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+OTHER_NAMES = {
+    "chromium": ("chromium-browser", "google-chrome"),
+    "redis-server": ("valkey-server",),
+}
+
+
+def find(name: str) -> str | None:
+    """Return the program's path. Debian keeps PostgreSQL's off PATH, so look there too."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    path = os.pathsep.join([*os.get_exec_path(), *map(str, debian)])
+    found = (shutil.which(each, path=path) for each in (name, *OTHER_NAMES.get(name, ())))
+    return next(filter(None, found), None)
+
+
+def require(name: str) -> str:
+    import pytest  # the benchmarks use `find` without it
+
+    path = find(name)
+    if path is None:
+        give_up = pytest.fail if os.environ.get("REQUIRE_ALL") else pytest.skip
+        give_up(f"{name} is not installed")
+    return str(path)

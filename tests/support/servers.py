@@ -1,0 +1,175 @@
+"""Private Redis and PostgreSQL servers on loopback, for tests and benchmarks.
+
+    with RedisServer() as redis, PostgresServer(durable=True) as postgres:
+        redis.url, postgres.url           # known before start, and the same after a restart
+        redis.client.flushall()           # a redis-py client
+        redis.freeze(); redis.thaw()      # hang it (SIGSTOP), and let it go on
+        postgres.kill(); postgres.start() # kill -9, then recover
+        postgres.restart()                # stop() cleanly, then start()
+
+Without `with`, call `start()`, and `close()` to stop the server and delete its files.
+
+By default Redis forgets everything when it stops, and PostgreSQL skips fsync (it still keeps its
+data through `kill()`). `durable=True` turns on Redis's append-only file and PostgreSQL's fsync.
+`settings` overrides the server's own configuration, as in `settings={"shared_buffers": "1GB"}`.
+"""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import psycopg
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from tests.support import programs
+from tests.support.processes import Process, free_port
+
+
+class Server(ABC):
+    program: str
+    stop_signal = signal.SIGTERM
+    url: str
+    process: Process
+
+    def __init__(self, *, durable: bool = False, settings: Mapping[str, str] | None = None) -> None:
+        if not (executable := programs.find(self.program)):
+            raise FileNotFoundError(f"{self.program} is not installed")
+        self.executable = Path(executable)
+        self.durable = durable
+        self.settings = dict(settings or {})
+        self.port = free_port()
+        self.directory = Path(tempfile.mkdtemp(prefix=f"order-recalc-{self.program}-"))
+        self.log_file = self.directory / f"{self.program}.log"
+
+    @abstractmethod
+    def _launch(self) -> Process: ...
+
+    @abstractmethod
+    def answers(self) -> bool: ...
+
+    @property
+    def running(self) -> bool:
+        return hasattr(self, "process") and self.process.returncode is None
+
+    def start(self) -> Self:
+        """Start the server unless it is running, and wait until it answers."""
+        if not self.running:
+            self.process = self._launch()
+            self.process.wait_ready(self.answers)
+        return self
+
+    def stop(self) -> None:
+        if self.running:
+            self.process.thaw()
+            self.process.signal(self.stop_signal)
+            self.process.terminate()
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def kill(self) -> None:
+        self.process.signal_all(signal.SIGKILL)  # PostgreSQL's children leave its process group
+        self.process.kill()
+
+    def freeze(self) -> None:
+        self.process.freeze()
+
+    def thaw(self) -> None:
+        self.process.thaw()
+
+    def close(self) -> None:
+        self.stop()
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class RedisServer(Server):
+    program = "redis-server"
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url, socket_timeout=30, retry=Retry(NoBackoff(), 1))
+
+    def _launch(self) -> Process:
+        settings = {
+            "bind": "127.0.0.1",
+            "port": str(self.port),
+            "save": "",
+            "appendonly": "yes" if self.durable else "no",
+        } | self.settings
+        arguments = [word for name, value in settings.items() for word in (f"--{name}", value)]
+        return Process([self.executable, *arguments], self.log_file, cwd=self.directory)
+
+    def answers(self) -> bool:
+        try:
+            return bool(self.client.ping())
+        except redis.ConnectionError:
+            return False
+
+
+class PostgresServer(Server):
+    """Serves the database `postgres`. `copy_of` starts it from a stopped server's data."""
+
+    program = "postgres"
+    stop_signal = signal.SIGINT  # the "fast" shutdown, which does not wait for clients to leave
+
+    def __init__(self, *, copy_of: "PostgresServer | None" = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        self.cluster = self.directory / "cluster"
+        self._template = copy_of
+        self._run_options: dict[str, Any] = {"cwd": self.directory}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.directory, nobody.pw_uid, nobody.pw_gid)
+            self._run_options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+    def tool(self, name: str) -> Path:
+        """The path of a program that came with this server, such as pg_dump."""
+        return self.executable.resolve().with_name(name)
+
+    def _create_cluster(self) -> None:
+        command: list[str | Path]
+        if self._template:
+            command = ["cp", "-Rp", self._template.cluster, self.cluster]
+        else:
+            options = "--username=postgres --auth=trust --encoding=UTF8 --no-locale --no-sync"
+            command = [self.tool("initdb"), *options.split(), self.cluster]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._run_options)
+
+    def _launch(self) -> Process:
+        if not self.cluster.exists():
+            self._create_cluster()
+        settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": str(self.port),
+            "unix_socket_directories": "",
+            "max_connections": "200",
+            "fsync": "on" if self.durable else "off",
+        } | self.settings
+        arguments = [f"--{name}={value}" for name, value in settings.items()]
+        command: list[str | Path] = [self.executable, "-D", self.cluster, *arguments]
+        return Process(command, self.log_file, **self._run_options)
+
+    def answers(self) -> bool:
+        try:
+            psycopg.connect(self.url, connect_timeout=5).close()
+        except psycopg.OperationalError:
+            return False
+        return True
