@@ -10,7 +10,8 @@ class ProjectConfig(AppConfig):
 
     def ready(self) -> None:
         # Makes ours the current Celery app in every process, not only in workers.
-        import config.celery  # noqa: F401
+        import config.celery
+        import config.checks  # noqa: F401
 
         pre_migrate.connect(lift_statement_timeout)
         post_migrate.connect(restore_statement_timeout)

@@ -3,12 +3,14 @@
 import os
 import re
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from celery import Celery, signals
 from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import close_old_connections
 
+from config.flower import secure_flower
 from config.startup import log_backends
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
@@ -21,9 +23,19 @@ def broker_url(redis_url: str) -> str:
     return re.sub(r"(?<=[?&])db=", "virtual_host=", redis_url).replace("unix", "redis+socket", 1)
 
 
+def broker_tls(redis_url: str) -> dict[str, str] | None:
+    """Have Celery verify the server's certificate, which unlike redis-py it skips by default."""
+    url = urlsplit(redis_url)
+    if url.scheme != "rediss":
+        return None
+    given = {name: value for name, value in parse_qsl(url.query) if name.startswith("ssl_")}
+    return {"ssl_cert_reqs": "required"} | given
+
+
 app = Celery("order-recalc")
 app.conf.update(
     broker_url=broker_url(settings.RECALC_REDIS_URL),
+    broker_use_ssl=broker_tls(settings.RECALC_REDIS_URL),
     # A publish to a hung Redis must fail quickly; the lease or the sweep makes up for it.
     broker_transport_options={"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0},
     task_publish_retry=False,
@@ -42,6 +54,7 @@ app.conf.update(
     CELERY_DB_REUSE_MAX=1_000_000,
 )
 app.autodiscover_tasks()
+signals.import_modules.connect(secure_flower)
 
 
 @signals.worker_init.connect

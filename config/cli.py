@@ -2,9 +2,13 @@
 
 import os
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
-    execute_from_command_line()
+    try:
+        execute_from_command_line()
+    except ImproperlyConfigured as error:
+        raise SystemExit(f"Configuration error: {error}") from error

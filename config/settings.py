@@ -7,19 +7,11 @@ from urllib.parse import quote
 
 import django_stubs_ext
 import environ
-from django.core.exceptions import ImproperlyConfigured
 
 from config.local.datadir import DataDir
+from config.variables import choice, flag, text, url
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Order] run
-
-env = environ.Env()
-
-
-def text(name: str, default: str = "") -> str:
-    """Read a variable as it stands: `env.str` takes a leading $ for another variable's name."""
-    return os.environ.get(name) or default
-
 
 # RECALC_* and ORDERS_* are parsed, checked and given defaults by the app that they are named for.
 globals().update(
@@ -35,7 +27,7 @@ _data = DataDir(DATA_DIR)
 
 # Security
 
-DEBUG = env.bool("DEBUG", default=False)
+DEBUG = flag("DEBUG")
 SECRET_KEY_IS_GENERATED = not text("SECRET_KEY")
 SECRET_KEY = text("SECRET_KEY") or _data.secret("secret_key")
 ALLOWED_HOSTS = text("ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]").replace(",", " ").split()
@@ -45,7 +37,7 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
-if env.bool("BEHIND_TLS_PROXY", default=False):
+if flag("BEHIND_TLS_PROXY"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]  # probes bypass the proxy
@@ -55,9 +47,10 @@ if env.bool("BEHIND_TLS_PROXY", default=False):
 
 # Database
 
+_database_url = url("DATABASE_URL", "postgresql", "postgres", "sqlite")
 _database: dict[str, Any] = (
-    env.db_url_config(text("DATABASE_URL"))
-    if text("DATABASE_URL")
+    environ.Env.db_url_config(_database_url)
+    if _database_url
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(_data.private_file("db.sqlite3"))}
 )
 _options_by_engine: dict[str, dict[str, Any]] = {
@@ -77,18 +70,15 @@ _options_by_engine: dict[str, dict[str, Any]] = {
         "keepalives_count": 3,
     },
 }
-if _database.get("ENGINE") not in _options_by_engine:
-    raise ImproperlyConfigured("DATABASE_URL must start with postgresql:// or sqlite://.")
 _database["OPTIONS"] = _options_by_engine[_database["ENGINE"]] | _database.get("OPTIONS", {})
 DATABASES = {"default": {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True} | _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Redis
 
-REDIS_IS_PRIVATE = not text("REDIS_URL")
-RECALC_REDIS_URL = text("REDIS_URL") or f"unix://{quote(str(_data.redis_socket()))}"
-if not RECALC_REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
-    raise ImproperlyConfigured("REDIS_URL must start with redis://, rediss:// or unix://.")
+_redis_url = url("REDIS_URL", "redis", "rediss", "unix")
+REDIS_IS_PRIVATE = not _redis_url
+RECALC_REDIS_URL = _redis_url or f"unix://{quote(str(_data.redis_socket()))}"
 
 # Web
 
@@ -139,10 +129,8 @@ TIME_ZONE = "UTC"
 
 # Logging
 
-if (_log_format := text("LOG_FORMAT", "text").lower()) not in ("text", "json"):
-    raise ImproperlyConfigured("LOG_FORMAT must be text or json.")
-if (_log_level := text("LOG_LEVEL", "INFO").upper()) not in ("DEBUG", "INFO", "WARNING", "ERROR"):
-    raise ImproperlyConfigured("LOG_LEVEL must be debug, info, warning or error.")
+_log_format = choice("LOG_FORMAT", "text", "json")
+_log_level = choice("LOG_LEVEL", "info", "debug", "warning", "error").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

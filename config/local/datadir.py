@@ -39,13 +39,13 @@ class DataDir:
             file.touch(mode=0o600)
         return file
 
-    def secret(self, name: str) -> str:
-        """Return the secret kept in the file `name`, generating it the first time."""
+    def secret(self, name: str, size: int = 40) -> str:
+        """Return the secret kept in the file `name`, made of `size` random bytes the first time."""
         file = self.create() / name
         if not file.exists():
             # Linking a finished draft makes processes that start together agree on one secret.
             with tempfile.NamedTemporaryFile("w", dir=self.path) as draft:
-                draft.write(secrets.token_urlsafe(40))
+                draft.write(secrets.token_urlsafe(size))
                 draft.flush()
                 os.fsync(draft.fileno())
                 with suppress(FileExistsError):

@@ -39,8 +39,12 @@ class Child:
         return self._process.wait(timeout)
 
     def terminate(self, timeout: float = 60) -> int:
-        """Send SIGTERM, allow `timeout` seconds, kill what is left and return the exit status."""
+        """Ask the process to stop, then `reap` it."""
         self.signal(signal.SIGTERM)
+        return self.reap(timeout)
+
+    def reap(self, timeout: float = 60) -> int:
+        """Allow the process `timeout` seconds to end, kill what is left and return its status."""
         with suppress(subprocess.TimeoutExpired):
             self.wait(timeout)
         return self.kill()

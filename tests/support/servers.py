@@ -71,7 +71,7 @@ class Server(ABC):
         if self.running:
             self.process.thaw()
             self.process.signal(self.stop_signal)
-            self.process.terminate()
+            self.process.reap()
 
     def restart(self) -> None:
         self.stop()

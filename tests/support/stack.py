@@ -34,7 +34,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -128,11 +128,11 @@ class Stack:
             worker.wait_ready(lambda: " ready." in worker.log)
         return worker
 
-    def start_flower(self, *args: str, env: Env = None) -> Process:
-        """Run `celery -A config flower` at the result's `url`, with FLOWER_LOGIN and its API."""
+    def start_flower(self, *args: str, env: Env = None, login: bool = True) -> Process:
+        """Run `celery -A config flower` at the result's `url`, with the login FLOWER_LOGIN."""
         port = free_port()
         command = ("-m", "celery", "-A", "config", "flower", f"--port={port}", *args)
-        defaults = {"FLOWER_BASIC_AUTH": ":".join(FLOWER_LOGIN), "FLOWER_ADDRESS": "127.0.0.1"}
+        defaults = {"FLOWER_BASIC_AUTH": ":".join(FLOWER_LOGIN)} if login else {}
         flower = self.spawn("flower", *command, env={**defaults, **(env or {})})
         flower.url = f"http://127.0.0.1:{port}"
         flower.wait_ready(lambda: is_listening(("127.0.0.1", port)))
@@ -196,8 +196,7 @@ class Stack:
                 process.thaw()
                 process.signal(signal.SIGTERM)
             for process in self.processes:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(15)
+                process.reap(15)
         for process in self.processes:
             process.kill()
         self._cleanup.close()

@@ -1,7 +1,12 @@
+import multiprocessing
+import os
+import signal
+import threading
 from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import BaseCommand, CommandError
 from django.db import connections
 from granian.constants import HTTPModes, Interfaces
@@ -44,4 +49,18 @@ class Command(BaseCommand):
             workers_kill_timeout=SHUTDOWN_SECONDS,
             log_level=LogLevels.warning,
             log_dictconfig={**settings.LOGGING, "loggers": {"_granian": {}}},
-        ).serve()
+        ).serve(target_loader=load_application, wrap_loader=False)
+
+
+def load_application() -> WSGIHandler:
+    """Start one web process, which must not hold on to the port if its parent is killed."""
+    from config.wsgi import application
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    return application
+
+
+def stop_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,40 @@
+"""Safe defaults for Flower, which by itself listens on every interface and asks for no login."""
+
+import logging
+import os
+from typing import Any
+
+import click
+from django.conf import settings
+
+from config.local.datadir import DataDir
+
+logger = logging.getLogger(__name__)
+
+USERNAME = "admin"
+PASSWORD_FILE = "flower_password"  # noqa: S105
+
+
+def generated_password() -> str:
+    return DataDir(settings.DATA_DIR).secret(PASSWORD_FILE, size=15)
+
+
+def secure_flower(**_: Any) -> None:
+    """Fill in what the operator left unsaid.
+
+    Flower imports the app's tasks after it has read its options from every source and before it
+    opens its port, so that signal is the one place that covers every way of starting it.
+    """
+    command = click.get_current_context(silent=True)
+    if command is None or command.info_name != "flower":
+        return
+    from flower.options import options
+
+    options.address = options.address or "127.0.0.1"
+    if not (options.basic_auth or options.auth or os.environ.get("FLOWER_LOGIN") == "off"):
+        options.basic_auth = [f"{USERNAME}:{generated_password()}"]
+        logger.info(
+            "Flower's login is %s, with the password in %s",
+            USERNAME,
+            settings.DATA_DIR / PASSWORD_FILE,
+        )

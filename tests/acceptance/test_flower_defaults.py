@@ -1,0 +1,44 @@
+import httpx
+import psutil
+
+from tests.support.stack import FLOWER_LOGIN
+
+
+def status(flower, login=None):
+    return httpx.get(flower.url, auth=login, trust_env=False, timeout=60).status_code
+
+
+def test_by_default_flower_is_on_loopback_behind_a_generated_login(make_stack):
+    stack = make_stack()
+    flower = stack.start_flower(login=False)
+    password = (stack.data_dir / "flower_password").read_text()
+
+    connections = psutil.Process(flower.pid).net_connections("tcp")
+    assert {c.laddr.ip for c in connections if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert status(flower) == 401
+    assert status(flower, ("admin", password)) == 200
+    assert "flower_password" in flower.log
+    assert password not in flower.log
+
+
+def test_the_operator_can_replace_or_remove_the_login(make_stack):
+    stack = make_stack()
+
+    own = stack.start_flower("--basic-auth=ops:secret", login=False)
+    open_to_all = stack.start_flower(login=False, env={"FLOWER_LOGIN": "off"})
+
+    assert (status(own), status(own, ("ops", "secret"))) == (401, 200)
+    assert status(open_to_all) == 200
+    assert not (stack.data_dir / "flower_password").exists()
+
+
+def test_the_broker_tab_counts_messages_in_our_queue(make_stack):
+    stack = make_stack()
+    flower = stack.start_flower()
+    stack.manage("celery", "call", "celery.accumulate")
+
+    lengths = httpx.get(
+        f"{flower.url}/api/queues/length", auth=FLOWER_LOGIN, trust_env=False, timeout=60
+    )
+
+    assert lengths.json()["active_queues"] == [{"name": "recalc", "messages": 1}]

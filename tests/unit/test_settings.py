@@ -1,0 +1,142 @@
+import json
+import logging
+import os
+import runpy
+import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from unittest import mock
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+from kombu import Connection
+
+from config.celery import broker_tls, broker_url
+from config.local.datadir import DataDir
+from config.logs import JsonFormatter
+from tests.support.stack import ROOT, clean_environment
+
+PRODUCTION = {
+    "SECRET_KEY": "$tarts-with-a-dollar",
+    "DATABASE_URL": "postgresql://app:p%40ss@db.example/orders?sslmode=require&connect_timeout=9",
+    "REDIS_URL": "redis://cache.example",
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def settings_with(**variables):
+        variables = clean_environment() | {"DATA_DIR": str(tmp_path / "data")} | variables
+        with mock.patch.dict(os.environ, variables, clear=True):
+            return runpy.run_path(str(ROOT / "config/settings.py"))
+
+    return settings_with
+
+
+def test_the_defaults_are_private_and_the_key_is_kept(load, tmp_path):
+    settings = load()
+
+    assert settings["DEBUG"] is False
+    assert settings["ALLOWED_HOSTS"] == ["localhost", "127.0.0.1", "[::1]"]
+    assert settings["DATABASES"]["default"]["NAME"] == str(tmp_path / "data/db.sqlite3")
+    assert len(settings["SECRET_KEY"]) >= 50
+    assert load()["SECRET_KEY"] == settings["SECRET_KEY"]
+
+
+def test_a_deployment_writes_no_files_and_keeps_what_it_was_given(load, tmp_path):
+    settings = load(**PRODUCTION, RECALC_QUIET_MS="10", ORDERS_TAX_ROUNDING="line", RECALC_X="")
+    database = settings["DATABASES"]["default"]
+
+    assert not (tmp_path / "data").exists()
+    assert settings["SECRET_KEY"] == "$tarts-with-a-dollar"
+    assert database["PASSWORD"] == "p@ss"
+    assert (database["OPTIONS"]["sslmode"], database["OPTIONS"]["connect_timeout"]) == (
+        "require",
+        9,
+    )
+    assert "statement_timeout" in database["OPTIONS"]["options"]
+    assert (settings["RECALC_QUIET_MS"], settings["ORDERS_TAX_ROUNDING"]) == ("10", "line")
+    assert "RECALC_X" not in settings
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("DATABASE_URL", "mysql://localhost/orders"),
+        ("DATABASE_URL", "orders.db"),
+        ("DATABASE_URL", "postgresql://app:pa/ss@localhost/orders"),
+        ("REDIS_URL", "localhost:6379"),
+        ("REDIS_URL", "redis://:pa/ss@localhost"),
+        ("LOG_FORMAT", "xml"),
+        ("LOG_LEVEL", "loud"),
+        ("BEHIND_TLS_PROXY", "ture"),
+        ("DATA_DIR", f"{sys.executable}/data"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(load, name, value):
+    with pytest.raises(ImproperlyConfigured, match=name):
+        load(**{name: value})
+
+
+def test_processes_that_start_together_agree_on_one_secret(tmp_path):
+    with ThreadPoolExecutor(16) as threads:
+        secrets = set(threads.map(DataDir(tmp_path).secret, ["key"] * 16))
+
+    assert secrets == {(tmp_path / "key").read_text()}
+    assert [file.name for file in tmp_path.iterdir()] == ["key"]
+
+
+@pytest.mark.parametrize(("files", "mode"), [([], 0o700), (["notes.txt"], 0o755)])
+def test_an_existing_directory_is_closed_only_if_it_is_ours_alone(tmp_path, files, mode):
+    tmp_path.chmod(0o755)
+    for name in files:
+        (tmp_path / name).touch()
+
+    database = DataDir(tmp_path).private_file("db.sqlite3")
+
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == mode
+    assert stat.S_IMODE(database.stat().st_mode) == 0o600
+
+
+def test_a_socket_link_that_points_elsewhere_is_refused(tmp_path):
+    data = DataDir(tmp_path / ("long" * 30))
+    link = data.redis_socket()
+    link.unlink()
+    link.symlink_to(tmp_path / "other.sock")
+    try:
+        with pytest.raises(ImproperlyConfigured, match="not this user's link"):
+            data.redis_socket()
+    finally:
+        link.unlink()
+
+
+def test_celery_gets_the_same_socket_and_database_number():
+    assert broker_url("unix:///run/r.sock?db=3") == "redis+socket:///run/r.sock?virtual_host=3"
+
+
+@pytest.mark.parametrize("query", ["", "?ssl_ca_certs=/etc/ca.pem"])
+def test_celery_never_skips_certificate_checks_unasked(query):
+    url = f"rediss://cache.example{query}"
+    tls = Connection(broker_url(url), ssl=broker_tls(url)).ssl
+
+    assert tls.get("ssl_cert_reqs", "required") == "required"  # redis-py's default
+
+
+def test_json_logs_hold_extra_fields_and_the_exception_on_one_line():
+    try:
+        raise ValueError("broken")
+    except ValueError:
+        failure = sys.exc_info()
+    extra = {"size": 3, "total": Decimal("1.50"), "request": "GET /?secret"}
+    record = logging.getLogger("recalc").makeRecord(
+        "recalc", logging.ERROR, "", 0, "a %s\nb", ("\udcff",), failure, extra=extra
+    )
+
+    line = JsonFormatter().format(record)
+
+    entry = json.loads(line)
+    assert "\n" not in line
+    assert (entry["message"], entry["size"], entry["total"]) == ("a \\udcff\nb", 3, "1.50")
+    assert entry["exception"].endswith("ValueError: broken")
+    assert "request" not in entry
