@@ -28,16 +28,25 @@ def redis() -> Service:
             "a running Redis. In a checkout, ./run installs one for you."
         )
     data = DataDir(settings.DATA_DIR)
+    log_file = data.private_file("redis.log")
     options = {
         "port": "0",
         "unixsocket": REDIS_SOCKET,  # relative, so that it fits however long DATA_DIR is
         "unixsocketperm": "700",
         "save": "",
         "loglevel": "warning",
+        # Its advice on kernel settings and passwords does not apply, and would alarm a newcomer.
+        "logfile": str(log_file),
     }
     arguments = [word for name, value in options.items() for word in (f"--{name}", value)]
     address = str(data.redis_socket())
-    return Service("Redis", [program, *arguments], lambda: is_listening(address), cwd=data.path)
+    return Service(
+        "Redis",
+        [program, *arguments],
+        lambda: is_listening(address),
+        cwd=data.path,
+        messages=f"in {log_file}",
+    )
 
 
 def web(port: int, flower_port: int) -> Service:

@@ -28,6 +28,7 @@ class Service:
     is_ready: Callable[[], bool]
     env: Mapping[str, str] | None = None
     cwd: Path | None = None
+    messages: str = "above"
 
 
 class Running:
@@ -45,9 +46,9 @@ class Running:
     def wait_until_ready(self) -> None:
         while not self.service.is_ready():
             if self.child.returncode is not None:
-                raise CommandError(f"{self.service.name} could not start; see its message above.")
+                raise self._failure("could not start")
             if time.monotonic() - self.started > START_SECONDS:
-                raise CommandError(f"{self.service.name} did not start in {START_SECONDS} s.")
+                raise self._failure(f"did not start in {START_SECONDS} s")
             time.sleep(0.05)
 
     def restart_if_dead(self) -> None:
@@ -57,10 +58,14 @@ class Running:
         was_steady = time.monotonic() - self.started > STEADY_SECONDS
         self.quick_deaths = 0 if was_steady else self.quick_deaths + 1
         if self.quick_deaths > MOST_QUICK_DEATHS:
-            raise CommandError(f"{self.service.name} keeps stopping; see its messages above.")
+            raise self._failure("keeps stopping")
         logger.warning("%s stopped with status %s; starting it again", self.service.name, status)
         time.sleep(self.quick_deaths / 2)  # time for its port to come free
         self._launch()
+
+    def _failure(self, what: str) -> CommandError:
+        service = self.service
+        return CommandError(f"{service.name} {what}; see its messages {service.messages}.")
 
 
 class Supervisor:

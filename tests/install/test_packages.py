@@ -16,7 +16,7 @@ from tests.support.up import Up
 
 IMPORT_ALL_OF_THE_ENGINE = """
 import importlib, importlib.util, pkgutil
-import django, django.conf
+import django, django.conf, kombu.transport.redis
 
 django.conf.settings.configure(
     INSTALLED_APPS=["recalc", "django.contrib.auth", "django.contrib.contenttypes"],

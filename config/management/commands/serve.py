@@ -1,3 +1,4 @@
+import logging
 import multiprocessing
 import os
 import signal
@@ -35,6 +36,7 @@ class Command(BaseCommand):
         host = "127.0.0.1" if host == "localhost" else host  # Granian takes no names
         require_free_port(host, port, "--port")
         log_backends(f"The web server on {host}:{port}")
+        logging.getLogger("_granian").addFilter(is_worth_saying)
         connections.close_all()  # the web processes are forks of this one
         Server(
             "config.wsgi:application",
@@ -50,6 +52,11 @@ class Command(BaseCommand):
             log_level=LogLevels.warning,
             log_dictconfig={**settings.LOGGING, "loggers": {"_granian": {}}},
         ).serve(target_loader=load_application, wrap_loader=False)
+
+
+def is_worth_saying(record: logging.LogRecord) -> bool:
+    """Granian warns of more threads than cores, but ours mostly wait, for totals or a commit."""
+    return not record.getMessage().startswith("Configuration allows spawning")
 
 
 def load_application() -> WSGIHandler:
