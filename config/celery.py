@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from celery import Celery, signals
 from django.conf import settings
-from django.core.management import CommandError, call_command
+from django.core.management import BaseCommand, CommandError
 from django.db import close_old_connections
 
 from config.flower import secure_flower
@@ -61,7 +61,7 @@ signals.import_modules.connect(secure_flower)
 def check_before_working(**_: Any) -> None:
     """Stop on a failed system check. Celery runs the checks too, but ignores what they find."""
     try:
-        call_command("check", verbosity=0)
+        BaseCommand().check()
     except CommandError as error:
         raise SystemExit(str(error)) from error  # Celery swallows any ordinary exception here
     log_backends("The worker")

@@ -42,9 +42,8 @@ class Command(BaseCommand):
                 supervisor.start(services.redis())
             require_redis()
             migrate()
-            supervisor.start(
-                services.web(port, flower_port), services.worker(), services.flower(flower_port)
-            )
+            supervisor.start(services.web(port, flower_port), services.worker())
+            supervisor.start(services.flower(flower_port))  # it looks for workers as it starts
             # Last, so that no failure can come between making the token and showing it.
             credentials = welcome.set_up_new_database(samples=samples)
             connections.close_all()
