@@ -1,0 +1,1 @@
+"""Pure pricing: values in, figures out. No framework, no queries, no floats."""

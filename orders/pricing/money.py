@@ -1,0 +1,65 @@
+"""Exact arithmetic on fixed-point integers.
+
+Inputs are integers with a fixed number of implied decimals. Results are in the currency's minor
+unit.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from iso4217 import Currency
+
+QUANTITY_PLACES = 4
+PRICE_PLACES = 6
+AMOUNT_PLACES = 4
+PERCENT_PLACES = 4
+HUNDRED_PERCENT: int = 100 * 10**PERCENT_PLACES
+
+# With at most 20,000 lines and 100% tax, every sum then fits a 64-bit column.
+MAX_AMOUNT = 10**10
+
+# Gold, test codes and the like have no minor unit, so nothing can be priced in them.
+CURRENCY_PLACES: dict[str, int] = {
+    currency.code: currency.exponent for currency in Currency if currency.exponent is not None
+}
+
+
+def to_fixed(value: Decimal, places: int) -> int:
+    return int(value.scaleb(places))
+
+
+def to_decimal(value: int, places: int) -> Decimal:
+    return Decimal(value).scaleb(-places)
+
+
+def format_amount(minor_units: int, currency: str) -> str:
+    """Write an amount with exactly its currency's decimals, such as `12.50`."""
+    return f"{to_decimal(minor_units, CURRENCY_PLACES[currency]):f}"
+
+
+def format_fixed(value: int, places: int) -> str:
+    """Write a fixed-point number without trailing zeros, such as `7.5`."""
+    return f"{to_decimal(value, places).normalize():f}"
+
+
+def divide(numerator: int, denominator: int) -> int:
+    """Divide by a positive number, rounding half away from zero."""
+    if numerator >= 0:
+        return (numerator + denominator // 2) // denominator
+    return -((denominator // 2 - numerator) // denominator)
+
+
+def share(amount: int, weights: Sequence[int]) -> list[int]:
+    """Split an amount in proportion, by largest remainder. Ties go to the earlier weight."""
+    whole = sum(weights)
+    if amount == 0:
+        return [0] * len(weights)
+    if whole < 0:
+        # A return must mirror its sale to the cent.
+        return [-part for part in share(-amount, [-weight for weight in weights])]
+    exact = [divmod(amount * weight, whole) for weight in weights]
+    parts = [part for part, _ in exact]
+    by_remainder = sorted(range(len(parts)), key=lambda index: -exact[index][1])
+    for index in by_remainder[: amount - sum(parts)]:
+        parts[index] += 1
+    return parts

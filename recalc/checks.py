@@ -1,0 +1,47 @@
+"""System checks that stop start-up on settings that cannot work."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connection, models
+
+from recalc.policy import configured_policy
+from recalc.registry import jobs
+
+
+@checks.register("recalc")
+def check_policies(**_: Any) -> list[checks.CheckMessage]:
+    try:
+        policies = [configured_policy(), *(job.policy for job in jobs.values())]
+    except ImproperlyConfigured as error:
+        return [checks.Error(str(error), hint="Use digits only, with no unit.", id="recalc.E001")]
+    faults = dict(fault for policy in policies for fault in policy.faults())
+    return [checks.Error(fault, hint=hint, id="recalc.E002") for fault, hint in faults.items()]
+
+
+@checks.register("recalc")
+def check_services(**_: Any) -> list[checks.CheckMessage]:
+    errors: list[checks.CheckMessage] = []
+    if not getattr(settings, "RECALC_REDIS_URL", None):
+        hint = "Set it to a URL such as redis://localhost:6379/0."
+        errors.append(checks.Error("RECALC_REDIS_URL is not set.", hint=hint, id="recalc.E003"))
+    if connection.vendor not in {"postgresql", "sqlite"}:
+        message = f"{connection.display_name} is not supported."
+        errors.append(checks.Error(message, hint="Use PostgreSQL or SQLite.", id="recalc.E004"))
+    return errors
+
+
+@checks.register("recalc")
+def check_models(**_: Any) -> list[checks.CheckMessage]:
+    return [
+        checks.Error(
+            "A derived model's primary key must be its source row.",
+            hint="Add a OneToOneField with primary_key=True and on_delete=CASCADE.",
+            obj=job.model,
+            id="recalc.E005",
+        )
+        for job in jobs.values()
+        if not isinstance(job.model._meta.pk, models.OneToOneField)
+    ]

@@ -1,0 +1,1 @@
+"""The only code that talks to Redis. `lua/prelude.lua` maps every key."""

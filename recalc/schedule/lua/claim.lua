@@ -1,0 +1,63 @@
+-- Lease the next batch, if one is due and a worker slot is free.
+-- ARGV: job, new lease, lease ms, all slots, this job's slots, batch size, linger ms, sweep chore
+-- Returns {size, kind}, or {0, ms until it is worth asking again}: 0 if only a slot is lacking,
+-- -1 if nothing waits.
+
+local job, lease, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local slots, job_slots = tonumber(ARGV[4]), tonumber(ARGV[5])
+local batch_size, linger, sweep_chore = tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8]
+local k = keys_of(job)
+local SWEPT_SHARE = 4
+
+local due_count = redis.call('ZCOUNT', k.due, '-inf', now)
+local lingers_for = math.max(0, redis.call('PTTL', k.lingering))
+local live = due_count >= batch_size or (due_count > 0 and lingers_for == 0)
+local crashed = redis.call('EXISTS', k.pieces) == 1
+local ready_count = redis.call('ZCARD', k.ready)
+
+if not (live or crashed or ready_count > 0) then
+  local first = redis.call('ZRANGE', k.due, 0, 0, 'WITHSCORES')[2]
+  return {0, first and math.max(1, lingers_for, first - now) or -1}
+end
+if redis.call('ZCARD', LEASES) >= slots or redis.call('SCARD', k.batches) >= job_slots then
+  if live then
+    redis.call('SET', PRESSED, 1, 'PX', 250)
+  end
+  return {0, 0}
+end
+
+local swept = ready_count > 0 and background_has_room(slots)
+if swept and live then
+  swept = redis.call('INCR', k.turn) % SWEPT_SHARE == 0
+end
+
+local rows, kind
+if crashed then
+  rows, kind = cjson.decode(redis.call('LPOP', k.pieces)), 'suspect'
+elseif swept then
+  rows, kind = redis.call('ZRANGE', k.ready, 0, batch_size - 1), 'swept'
+  redis.call('ZREMRANGEBYRANK', k.ready, 0, #rows - 1)
+  local unfinished = redis.call('EXISTS', k.cursor .. 0, k.cursor .. 1) > 0
+  if unfinished and ready_count - #rows <= 2 * batch_size then
+    redis.call('HSET', CHORES_DUE, sweep_chore, 0)
+  end
+elseif live then
+  rows, kind = redis.call('ZRANGEBYSCORE', k.due, '-inf', now, 'LIMIT', 0, batch_size), 'live'
+  redis.call('ZREMRANGEBYRANK', k.due, 0, #rows - 1)
+  if linger > 0 then
+    redis.call('SET', k.lingering, 1, 'PX', linger)
+  end
+else
+  return {0, 0}
+end
+
+local marks = {}
+for i, row in ipairs(rows) do
+  marks[2 * i - 1], marks[2 * i] = row, '1'
+end
+redis.call('HSET', k.leased, unpack(marks))
+redis.call('SADD', k.batches, lease)
+local generations = redis.call('MGET', unpack(tokens_of(k, rows)))
+begin_lease(lease, lease_ms, kind == 'swept', 'job', job, 'kind', kind,
+  'rows', cjson.encode(rows), 'generations', cjson.encode(generations))
+return {#rows, kind}

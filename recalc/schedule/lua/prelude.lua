@@ -1,0 +1,108 @@
+-- Put before every script: the clock, the names of all keys, and shared steps.
+-- Row keys and generations stay strings, because Lua would round long numbers.
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local WORKERS = 'recalc:workers'            -- zset: worker -> when its heartbeat runs out
+local SLOTS = 'recalc:slots'                -- hash: worker -> size of its pool
+local LEASES = 'recalc:leases'              -- zset: lease -> expiry; each takes one slot
+local BACKGROUND = 'recalc:background'      -- set: the leases that are not live edits
+local PRESSED = 'recalc:pressed'            -- flag: live edits lately found no free slot
+local CHORES_DUE = 'recalc:chores:due'      -- hash: chore -> when it is next due; -1: more work
+local CHORES_SEATS = 'recalc:chores:seats'  -- hash: "chore#n" -> its latest lease
+
+-- hash: state (queued or running), and either chore, or job, kind, rows and generations
+local function lease_key(lease)
+  return 'recalc:lease:' .. lease
+end
+
+local function keys_of(job)
+  local prefix = 'recalc:job:' .. job .. ':'
+  return {
+    token = prefix .. 'token:',        -- + row key; string with a TTL: the latest generation
+    waiting = prefix .. 'waiting',     -- hash: row -> max-wait deadline, until a run starts
+    due = prefix .. 'due',             -- zset: waiting row in no batch -> due time
+    held = prefix .. 'held',           -- hash: waiting row in a batch -> due time
+    leased = prefix .. 'leased',       -- hash: the rows that are in a batch
+    ready = prefix .. 'ready',         -- zset: swept row -> lane
+    pieces = prefix .. 'pieces',       -- list: the parts of crashed batches; rows stay leased
+    batches = prefix .. 'batches',     -- set: this job's leases
+    lingering = prefix .. 'lingering', -- flag with a TTL: a batch was sent just now
+    turn = prefix .. 'turn',           -- counts claims, to give swept rows their share
+    cursor = prefix .. 'cursor:',      -- + lane; hash with a TTL: where the sweep stopped
+    counters = prefix .. 'counters',   -- hash: see `report.py`
+    recent = prefix .. 'recent',       -- list: a ring of the latest batches
+    settled = prefix .. 'settled',     -- channel: the rows that a run has finished with
+  }
+end
+
+local function count(k, name, amount)
+  if amount > 0 then
+    redis.call('HINCRBY', k.counters, name, amount)
+  end
+end
+
+local function tokens_of(k, rows)
+  local names = {}
+  for i, row in ipairs(rows) do
+    names[i] = k.token .. row
+  end
+  return names
+end
+
+local function background_has_room(slots)
+  local limit = redis.call('EXISTS', PRESSED) == 1 and 1 or math.max(1, slots - 1)
+  return redis.call('SCARD', BACKGROUND) < limit
+end
+
+local function begin_lease(lease, lease_ms, background, ...)
+  redis.call('HSET', lease_key(lease), 'state', 'queued', ...)
+  redis.call('ZADD', LEASES, now + lease_ms, lease)
+  if background then
+    redis.call('SADD', BACKGROUND, lease)
+  end
+end
+
+-- False for a duplicate message, or one whose lease is gone.
+local function take_over(lease, lease_ms)
+  if redis.call('HGET', lease_key(lease), 'state') ~= 'queued' then
+    return false
+  end
+  redis.call('HSET', lease_key(lease), 'state', 'running')
+  redis.call('ZADD', LEASES, now + lease_ms, lease)
+  return true
+end
+
+local function end_lease(lease)
+  redis.call('DEL', lease_key(lease))
+  redis.call('ZREM', LEASES, lease)
+  redis.call('SREM', BACKGROUND, lease)
+end
+
+-- Take rows out of their batch. One that was touched meanwhile falls due at its own time.
+local function unlease(k, rows)
+  if #rows == 0 then
+    return
+  end
+  redis.call('HDEL', k.leased, unpack(rows))
+  local finished = {}
+  for i, due in ipairs(redis.call('HMGET', k.held, unpack(rows))) do
+    if due then
+      redis.call('HDEL', k.held, rows[i])
+      redis.call('ZADD', k.due, due, rows[i])
+    else
+      finished[#finished + 1] = rows[i]
+    end
+  end
+  if #finished > 0 then
+    redis.call('DEL', unpack(tokens_of(k, finished)))
+  end
+end
+
+-- A row that Redis already knows always fits.
+local function fits(k, row, capacity)
+  return redis.call('HLEN', k.waiting) < capacity
+    or redis.call('HEXISTS', k.waiting, row) == 1
+    or redis.call('HEXISTS', k.leased, row) == 1
+end

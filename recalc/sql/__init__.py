@@ -1,0 +1,21 @@
+"""The only bridge between Django and SQLAlchemy.
+
+Statements are built with SQLAlchemy Core from the models' own tables, compiled once for each
+database, and run on Django's connection, so they take part in Django's transactions.
+"""
+
+from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid
+from recalc.sql.statement import Statement, as_json, insert_many, snapshot
+from recalc.sql.tables import table_of
+
+__all__ = [
+    "Statement",
+    "among",
+    "as_json",
+    "fixed_point",
+    "insert_many",
+    "json_rows",
+    "new_uuid",
+    "snapshot",
+    "table_of",
+]

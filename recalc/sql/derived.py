@@ -1,0 +1,186 @@
+"""Reads, locks and touches the rows of one derived model."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import sqlalchemy as sa
+from django.db import models
+from sqlalchemy.dialects.postgresql import insert
+
+from recalc.clock import now_ms
+from recalc.sql.constructs import among
+from recalc.sql.outcomes import NOT_FROZEN, OutcomeWriter
+from recalc.sql.statement import Statement, as_json
+from recalc.sql.tables import table_of
+from recalc.states import Lane
+
+if TYPE_CHECKING:
+    from recalc.models import Derived
+
+
+class Standing(NamedTuple):
+    key: Any
+    generation: int
+    settled_generation: int
+    parked_generation: int
+    frozen: bool
+    lane: int
+    stale_since_ms: int
+    attempts: int
+
+    @property
+    def stale(self) -> bool:
+        done = max(self.settled_generation, self.parked_generation)
+        return self.generation > done and not self.frozen
+
+
+class DerivedRows:
+    """Every writer locks these rows first and in key order, so writers cannot deadlock."""
+
+    def __init__(self, model: type["Derived"], memo_fields: Collection[str]) -> None:
+        primary_key = cast("models.OneToOneField[Any, Any]", model._meta.pk)
+        self.model = model
+        self.source = cast("type[models.Model]", primary_key.related_model)
+        self.parse_key = primary_key.target_field.to_python
+        self.table = table_of(model)
+        self.key = self.table.c[primary_key.attname]
+        self.outcomes = OutcomeWriter(model, memo_fields)
+
+        columns = self.table.c
+        self.is_stale = sa.and_(
+            columns.generation > columns.settled_generation,
+            columns.generation > columns.parked_generation,
+            NOT_FROZEN,
+        )
+        listed = among(self.key, "keys")
+        standing = sa.select(self.key, *(columns[name] for name in Standing._fields[1:]))
+        standing = standing.where(listed).order_by(self.key)
+        # FOR NO KEY UPDATE, which does not block the checks of foreign keys.
+        locking = sa.select(self.key).where(listed).order_by(self.key)
+        self._read = Statement(lambda: standing)
+        self._lock = Statement(lambda: standing.with_for_update(key_share=True))
+        self._lock_free = Statement(
+            lambda: locking.with_for_update(key_share=True, skip_locked=True)
+        )
+        self._raise_one = Statement(lambda: self._raise(self.key == sa.bindparam("key")))
+        self._raise_many = Statement(lambda: self._raise(listed))
+        self._create = Statement(self._build_create)
+        self._stale_page = Statement(self._build_stale_page)
+        self._count_crash = Statement(self._build_count_crash)
+        self._freeze = Statement(lambda: self.table.update().where(listed).values(frozen=True))
+
+    def read(self, keys: Collection[Any]) -> list[Standing]:
+        return list(map(Standing._make, self._read(keys=as_json(keys))))
+
+    def lock(self, keys: Collection[Any]) -> list[Standing]:
+        return list(map(Standing._make, self._lock(keys=as_json(keys))))
+
+    def lock_free(self, keys: Collection[Any]) -> set[Any]:
+        """Lock the rows that no one else holds, and return their keys."""
+        return {key for (key,) in self._lock_free(keys=as_json(keys))}
+
+    def raise_generations(
+        self, keys: set[Any], lane: Lane, quiet_ms: int, max_wait_ms: int
+    ) -> tuple[dict[Any, int], list[Any]]:
+        """Return the new generations, and the keys that are frozen."""
+        timing = _timing(lane, quiet_ms, max_wait_ms)
+        if len(keys) == 1:
+            generations = dict(self._raise_one(key=next(iter(keys)), **timing))
+            if generations:
+                return generations, []
+        locked = self.lock(keys)
+        frozen = [row.key for row in locked if row.frozen]
+        generations = dict(self._raise_many(keys=as_json(row.key for row in locked), **timing))
+        if missing := keys.difference(row.key for row in locked):
+            generations |= self.create(missing, lane, quiet_ms, max_wait_ms)
+        return generations, frozen
+
+    def create(
+        self, keys: Collection[Any], lane: Lane, quiet_ms: int, max_wait_ms: int
+    ) -> dict[Any, int]:
+        """Give each source row its derived row, or touch the one that it has."""
+        return dict(self._create(keys=as_json(keys), **_timing(lane, quiet_ms, max_wait_ms)))
+
+    def stale_page(
+        self, lane: Lane, after: tuple[int, Any], due_ms: int, limit: int
+    ) -> list[tuple[int, Any]]:
+        """Return the `(not_before_ms, key)` of stale rows, oldest first."""
+        return self._stale_page(
+            lane=lane.value, after_ms=after[0], after_key=after[1], due_ms=due_ms, limit=limit
+        )
+
+    def count_crash(self, key: Any) -> tuple[int, int] | None:
+        """Count a run of a stale row as a crash until it ends. Returns generation and count."""
+        return next(iter(self._count_crash(key=key)), None)
+
+    def freeze(self, keys: Collection[Any]) -> None:
+        self._freeze(keys=as_json(keys))
+
+    def _touched(self) -> dict[str, Any]:
+        """The same window as Redis keeps, so that the sweeper never runs a row sooner."""
+        row = self.table.c
+        lane, now, due = (sa.bindparam(name) for name in ("new_lane", "now_ms", "due_ms"))
+        keeps_place = sa.and_(
+            row.generation > row.settled_generation,
+            row.generation > row.parked_generation,
+            row.lane <= lane,
+        )
+        deadline = row.stale_since_ms + sa.bindparam("max_wait_ms")
+        return {
+            "generation": row.generation + 1,
+            "lane": sa.case((keeps_place, row.lane), else_=lane),
+            "stale_since_ms": sa.case((keeps_place, row.stale_since_ms), else_=now),
+            "not_before_ms": sa.case((keeps_place & (deadline < due), deadline), else_=due),
+            "attempts": 0,
+            "crashes": 0,
+        }
+
+    def _raise(self, which: sa.ColumnElement[bool]) -> sa.ClauseElement:
+        update = self.table.update().where(which, NOT_FROZEN).values(self._touched())
+        return update.returning(self.key, self.table.c.generation)
+
+    def _build_create(self) -> sa.ClauseElement:
+        source_key = table_of(self.source).c[self.source._meta.pk.attname]
+        values: dict[str, Any] = {
+            field.attname: self.outcomes.default_of(field)
+            for field in self.model._meta.concrete_fields
+        }
+        values |= {
+            self.key.key: source_key,
+            "lane": sa.bindparam("new_lane"),
+            "stale_since_ms": sa.bindparam("now_ms"),
+            "not_before_ms": sa.bindparam("due_ms"),
+        }
+        rows = sa.select(*values.values()).where(among(source_key, "keys")).order_by(source_key)
+        # SQLite spells this upsert as PostgreSQL does.
+        upsert = insert(self.table).from_select(list(values), rows).on_conflict_do_update(
+            index_elements=[self.key], set_=self._touched(), where=~self.table.c.frozen
+        )
+        return upsert.returning(self.key, self.table.c.generation)
+
+    def _build_stale_page(self) -> sa.ClauseElement:
+        row = self.table.c
+        position = row.not_before_ms, self.key
+        after = sa.tuple_(sa.bindparam("after_ms"), sa.bindparam("after_key"))
+        return (
+            sa.select(*position)
+            .where(self.is_stale, row.lane == sa.bindparam("lane"))
+            .where(sa.tuple_(*position) > after, row.not_before_ms <= sa.bindparam("due_ms"))
+            .order_by(*position)
+            .limit(sa.bindparam("limit"))
+        )
+
+    def _build_count_crash(self) -> sa.ClauseElement:
+        row = self.table.c
+        update = self.table.update().where(self.key == sa.bindparam("key"), self.is_stale)
+        return update.values(crashes=row.crashes + 1).returning(row.generation, row.crashes)
+
+
+def _timing(lane: Lane, quiet_ms: int, max_wait_ms: int) -> dict[str, int]:
+    now = now_ms()
+    return {
+        "new_lane": lane.value,
+        "now_ms": now,
+        "due_ms": now + quiet_ms,
+        "max_wait_ms": max_wait_ms,
+    }

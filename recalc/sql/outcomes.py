@@ -1,0 +1,129 @@
+"""The fenced, set-based writes of results and failures."""
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+import orjson
+import sqlalchemy as sa
+from django.db import connection, models
+
+from recalc.sql.constructs import json_rows
+from recalc.sql.statement import Row, Statement, as_json
+from recalc.sql.tables import table_of
+
+if TYPE_CHECKING:
+    from recalc.models import Derived
+
+# Spelled as in the partial index, or SQLite would not use it.
+NOT_FROZEN = sa.text("NOT frozen")
+
+
+class OutcomeWriter:
+    """Each write returns `(key, changed)` for the rows that passed the fence."""
+
+    def __init__(self, model: type["Derived"], memo_fields: Collection[str]) -> None:
+        from recalc.models import Derived  # noqa: PLC0415 - models load after this package
+
+        engine_fields = {field.name for field in Derived._meta.fields}
+        self.result_fields = [
+            field.attname
+            for field in model._meta.concrete_fields
+            if field.name not in engine_fields and not field.primary_key
+        ]
+        self.compared_fields = [name for name in self.result_fields if name not in memo_fields]
+        self._table = table_of(model)
+        self._key = self._table.c[model._meta.pk.attname]
+        self._settle = Statement(self._build_settle)
+        self._fail = Statement(self._build_fail)
+
+    def settle(self, results: Sequence[Row], read_at_ms: int) -> list[Row]:
+        """Write rows of key, generation and then the result fields."""
+        return self._settle(rows=as_json(results), read_at_ms=read_at_ms) if results else []
+
+    def fail(self, failures: Sequence[Row]) -> list[Row]:
+        """Write rows of key, generation, message, code, details and the time of the retry.
+
+        A row with no time of retry is parked.
+        """
+        return self._fail(rows=as_json(failures)) if failures else []
+
+    def default_of(self, field: "models.Field[Any, Any]") -> sa.ColumnElement[Any]:
+        default = field.get_default()
+        if default is None:
+            value = None
+        elif isinstance(field, models.JSONField):
+            value = orjson.dumps(default).decode()
+        else:
+            value = field.get_db_prep_save(default, connection)
+        return sa.literal(value, self._table.c[field.attname].type)
+
+    def _incoming(self, **columns: Any) -> sa.Subquery:
+        return json_rows("rows", {"_key": self._key.type, "_generation": sa.BigInteger()} | columns)
+
+    def _build_settle(self) -> sa.ClauseElement:
+        row = self._table.c
+        new = self._incoming(**{name: row[name].type for name in self.result_fields}).c
+        generation = new["_generation"]
+        changed = sa.or_(
+            row.settled_generation == 0,
+            row.parked_generation > row.settled_generation,
+            *(row[name].is_distinct_from(new[name]) for name in self.compared_fields),
+        )
+        values: dict[str, Any] = {
+            "settled_generation": generation,
+            "changed_generation": sa.case((changed, generation), else_=row.changed_generation),
+            # Any edit that this result lacks came after the snapshot.
+            "stale_since_ms": sa.bindparam("read_at_ms"),
+            "attempts": 0,
+            "crashes": 0,
+            "error": "",
+            "error_code": "",
+            "error_details": sa.null(),
+        }
+        # Not equality with the latest generation: that would starve a row under constant editing.
+        fence = sa.and_(
+            row.settled_generation < generation,
+            row.parked_generation <= generation,
+            row.generation >= generation,
+        )
+        return (
+            self._table.update()
+            .where(self._key == new["_key"], fence, NOT_FROZEN)
+            .values(values | {name: new[name] for name in self.result_fields})
+            .returning(self._key, row.changed_generation == row.settled_generation)
+        )
+
+    def _build_fail(self) -> sa.ClauseElement:
+        row = self._table.c
+        new = self._incoming(
+            message=sa.Text(),
+            code=sa.Text(),
+            details=row.error_details.type,
+            retry_ms=sa.BigInteger(),
+        ).c
+        generation = new["_generation"]
+        parks = new.retry_ms.is_(None)
+        changed = parks & sa.or_(
+            row.parked_generation <= row.settled_generation, row.error != new.message
+        )
+        # A failure counts only while its generation is the latest: an edit may have mended it.
+        fence = sa.and_(
+            row.generation == generation,
+            row.settled_generation < generation,
+            row.parked_generation < generation,
+        )
+        return (
+            self._table.update()
+            .where(self._key == new["_key"], fence, NOT_FROZEN)
+            .values(
+                parked_generation=sa.case((parks, generation), else_=row.parked_generation),
+                changed_generation=sa.case((changed, generation), else_=row.changed_generation),
+                not_before_ms=sa.func.coalesce(new.retry_ms, row.not_before_ms),
+                attempts=row.attempts + 1,
+                crashes=0,
+                error=new.message,
+                error_code=new.code,
+                error_details=new.details,
+            )
+            .returning(self._key, row.changed_generation == row.generation)
+        )

@@ -1,0 +1,156 @@
+"""Runs Core statements on Django's connection."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from functools import cache
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import orjson
+import sqlalchemy as sa
+from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from recalc.sql.constructs import json_rows
+from recalc.sql.tables import table_of
+
+Row = tuple[Any, ...]
+Converter = Callable[[Any], Any]
+
+_DIALECTS: dict[str, sa.Dialect] = {
+    "postgresql": postgresql.dialect(paramstyle="format"),  # type: ignore[no-untyped-call]
+    "sqlite": sqlite.dialect(paramstyle="format"),
+}
+# The drivers take the values as Django's own queries pass them, so no casts are wanted.
+_DIALECTS["postgresql"].bind_typing = sa.engine.BindTyping.NONE
+
+# Django has both drivers return JSON as text. SQLite also lacks these other types.
+_CONVERTERS: dict[str, dict[type, Converter]] = {
+    "postgresql": {sa.JSON: orjson.loads},
+    "sqlite": {
+        sa.JSON: lambda value: orjson.loads(str(value)),
+        sa.Uuid: UUID,
+        sa.Double: float,
+        sa.Numeric: lambda value: Decimal(f"{value:.15g}"),
+        sa.DateTime: lambda value: datetime.fromisoformat(str(value)).replace(tzinfo=UTC),
+    },
+}
+
+
+class _Compiled(NamedTuple):
+    sql: str
+    parameters: Sequence[str]
+    constants: dict[str, Any]
+    converters: dict[int, Converter]
+
+
+class Statement:
+    """Decorates a function that builds a statement. Call the result with its parameters."""
+
+    def __init__(self, build: Callable[[], sa.ClauseElement]) -> None:
+        self._build = build
+        self._compiled: dict[str, _Compiled] = {}
+
+    def __call__(self, **parameters: Any) -> list[Row]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        vendor = connection.vendor
+        sql, names, constants, converters = self._compiled.get(vendor) or self._compile(vendor)
+        given = constants | parameters
+        values = [given[name] for name in names]
+        if vendor == "sqlite":
+            values = [_for_sqlite(value) for value in values]
+        with connection.cursor() as cursor:
+            cursor.execute(sql, values)
+            # Asking psycopg for `description` builds an object for each column.
+            has_rows = vendor == "sqlite" or cursor.rownumber is not None
+            rows: list[Row] = cursor.fetchall() if has_rows else []
+        return _convert(rows, converters) if converters and rows else rows
+
+    def _compile(self, vendor: str) -> _Compiled:
+        statement = self._build()
+        compiled = statement.compile(dialect=_DIALECTS[vendor])
+        assert isinstance(compiled, SQLCompiler)  # noqa: S101
+        converters = {}
+        for index, column in enumerate(getattr(statement, "exported_columns", ())):
+            for kind, converter in _CONVERTERS[vendor].items():
+                if isinstance(column.type, kind):
+                    converters.setdefault(index, converter)
+        constants = {
+            name: bind.effective_value
+            for bind, name in compiled.bind_names.items()
+            if not bind.required
+        }
+        self._compiled[vendor] = _Compiled(
+            compiled.string, compiled.positiontup or (), constants, converters
+        )
+        return self._compiled[vendor]
+
+
+def _convert(rows: list[Row], converters: dict[int, Converter]) -> list[Row]:
+    columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
+    for index, convert in converters.items():
+        columns[index] = [None if value is None else convert(value) for value in columns[index]]
+    return list(zip(*columns, strict=True))
+
+
+def _for_sqlite(value: Any) -> Any:
+    """Spell a value as Django stores it in SQLite."""
+    if isinstance(value, UUID):
+        return value.hex
+    if isinstance(value, datetime):
+        return connections[DEFAULT_DB_ALIAS].ops.adapt_datetimefield_value(value)
+    return value
+
+
+def _as_text(value: Any) -> str:
+    if not isinstance(value, Decimal | date | time):
+        raise TypeError(f"A {type(value).__name__} cannot be stored.")
+    return str(_for_sqlite(value) if connections[DEFAULT_DB_ALIAS].vendor == "sqlite" else value)
+
+
+def as_json(items: Iterable[Any]) -> str:
+    """Pack values for `among`, or tuples for `json_rows`, into one parameter."""
+    items = list(items)
+    if items and connections[DEFAULT_DB_ALIAS].vendor == "sqlite":
+        items = _with_hex_uuids(items)
+    return orjson.dumps(items, default=_as_text, option=orjson.OPT_PASSTHROUGH_DATETIME).decode()
+
+
+def _with_hex_uuids(items: list[Any]) -> list[Any]:
+    if not isinstance(items[0], tuple):
+        return [item.hex for item in items] if isinstance(items[0], UUID) else items
+    if not any(UUID in set(map(type, column)) for column in zip(*items, strict=True)):
+        return items
+    return [[cell.hex if isinstance(cell, UUID) else cell for cell in row] for row in items]
+
+
+def insert_many(model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]) -> list[int]:
+    """Insert any number of rows in one statement. Returns their new ids, in the rows' order."""
+    return sorted(pk for (pk,) in _insert(model, tuple(columns))(rows=as_json(rows)))
+
+
+@cache
+def _insert(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
+    table = table_of(model)
+    incoming = json_rows("rows", {name: table.c[name].type for name in columns})
+    insert = table.insert().from_select(columns, sa.select(incoming))
+    return Statement(lambda: insert.returning(table.c[model._meta.pk.attname]))
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Make the reads inside see one moment, without taking any lock."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    if connection.in_atomic_block:
+        yield
+        return
+    sqlite = connection.vendor == "sqlite"
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED" if sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    try:
+        yield
+    finally:
+        transaction.commit()

@@ -1,0 +1,37 @@
+"""SQLAlchemy tables derived from Django models, whose migrations own the one schema."""
+
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from django.db import models
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.types import TypeEngine
+
+# No lengths or precisions: a cast to such a type would cut a value that should be refused.
+_TYPES: list[tuple[type["models.Field[Any, Any]"], TypeEngine[Any]]] = [
+    (models.BooleanField, sa.Boolean()),
+    (models.IntegerField, sa.BigInteger()),
+    (models.DecimalField, sa.Numeric()),
+    (models.FloatField, sa.Double()),
+    (models.DateTimeField, sa.DateTime(timezone=True)),
+    (models.DateField, sa.Date()),
+    (models.TimeField, sa.Time()),
+    (models.UUIDField, sa.Uuid()),
+    (models.JSONField, JSONB()),
+]
+
+
+@cache
+def table_of(model: type[models.Model]) -> sa.Table:
+    columns = [
+        sa.Column(field.column, _type_of(field), key=field.attname)
+        for field in model._meta.concrete_fields
+    ]
+    return sa.Table(model._meta.db_table, sa.MetaData(), *columns, implicit_returning=False)
+
+
+def _type_of(field: "models.Field[Any, Any]") -> TypeEngine[Any]:
+    if isinstance(field, models.ForeignKey):
+        return _type_of(field.target_field)
+    return next((sql for kind, sql in _TYPES if isinstance(field, kind)), sa.Text())

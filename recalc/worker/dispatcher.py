@@ -1,0 +1,107 @@
+"""Turns due rows and chores into Celery messages, as worker slots come free."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from threading import Event
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from recalc.policy import configured_policy
+from recalc.registry import jobs
+from recalc.schedule import chores, leases
+from recalc.worker.broker import Broker
+from recalc.worker.sweeper import all_chores
+
+if TYPE_CHECKING:
+    from recalc.job import Job
+
+logger = logging.getLogger("recalc")
+
+IDLE_TICK_MS = 50
+BUSY_TICK_MS = 5
+ERROR_TICK_MS = 500
+HEARTBEAT_MS = 500
+# A worker that has been silent for this long no longer counts.
+SILENCE_MS = 5000
+
+
+class Dispatcher:
+    """Any number may run at once, since every claim is one atomic script. It uses no database."""
+
+    def __init__(self, broker: Broker, worker: str, slots: Callable[[], int]) -> None:
+        self._broker = broker
+        self._worker = worker
+        self._own_slots = slots
+        self._all_slots = 0
+        self._next_heartbeat = 0.0
+        self._chores = deque(all_chores().values())
+        # Each source sends one message and returns None, or returns the ms to wait.
+        self._sources: deque[Callable[[], int | None]] = deque(
+            [*(partial(self._send_batch, job) for job in jobs.values()), self._send_chore]
+        )
+
+    def run(self, stop: Event) -> None:
+        failing = False
+        wait_ms = 0
+        while not stop.wait(wait_ms / 1000):
+            try:
+                wait_ms = self.tick()
+            except Exception as error:  # noqa: BLE001 - whatever the outage, dispatch must resume
+                if not failing:
+                    logger.warning("Dispatch is paused: %r", error)
+                failing, wait_ms = True, ERROR_TICK_MS
+                self._broker.close()
+            else:
+                if failing:
+                    logger.info("Dispatch has resumed.")
+                failing = False
+        self._broker.close()
+
+    def tick(self) -> int:
+        """Send at most one new message. Returns the ms until the next tick."""
+        if monotonic() >= self._next_heartbeat:
+            self._heartbeat()
+        if not self._broker.has_room():
+            return IDLE_TICK_MS
+        wait_ms = IDLE_TICK_MS
+        for _ in range(len(self._sources)):
+            # Whoever was served goes to the back, so no job can starve another.
+            self._sources.rotate(-1)
+            asked = self._sources[-1]()
+            if asked is None:
+                return 0
+            if asked >= 0:
+                wait_ms = min(wait_ms, asked or BUSY_TICK_MS)
+        return wait_ms
+
+    def retire(self) -> None:
+        leases.heartbeat(self._worker, 0, 0)
+
+    def _heartbeat(self) -> None:
+        self._all_slots = leases.heartbeat(self._worker, self._own_slots(), SILENCE_MS)
+        for claim in leases.expire(configured_policy().lease_ms):
+            if self._broker.has_room():
+                self._broker.send_batch(claim)
+        self._next_heartbeat = monotonic() + HEARTBEAT_MS / 1000
+
+    def _send_batch(self, job: "Job[Any]") -> int | None:
+        # A slow job leaves a slot for each of the others.
+        job_slots = max(1, self._all_slots - (len(jobs) - 1))
+        claim = job.backlog.claim(self._all_slots, job_slots)
+        if isinstance(claim, int):
+            return claim
+        self._broker.send_batch(claim)
+        return None
+
+    def _send_chore(self) -> int | None:
+        claim = chores.claim(self._chores, self._all_slots, configured_policy().lease_ms)
+        if isinstance(claim, int):
+            return claim
+        lease, name = claim
+        served = next(chore for chore in self._chores if chore.name == name)
+        self._chores.remove(served)
+        self._chores.append(served)
+        self._broker.send_chore(name, lease)
+        return None

@@ -1,0 +1,79 @@
+"""Does the work of one lease: a batch, or a step of a chore."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from redis import RedisError
+
+from recalc import runner
+from recalc.clock import now_ms
+from recalc.policy import Policy, configured_policy
+from recalc.registry import Chore
+from recalc.report import Report
+from recalc.schedule import chores, leases
+
+if TYPE_CHECKING:
+    from recalc.job import Job
+
+logger = logging.getLogger("recalc")
+
+
+def run_batch(job: "Job[Any]", lease: str) -> dict[str, Any] | None:
+    """Returns a summary, or `None` if another message had the lease."""
+    batch = job.backlog.start(lease)
+    if batch is None:
+        return None
+    report = Report()
+    claimed = len(batch.keys) + batch.superseded
+    report.counts.update(batches=1, claimed=claimed, superseded=batch.superseded)
+    try:
+        with _renewing(lease, job.policy):
+            if batch.kind == "suspect" and len(batch.keys) == 1:
+                runner.run_suspect(job, batch.keys[0], report)
+            elif batch.keys:
+                runner.run(job, batch.keys, report)
+    except Exception:
+        # The rows are still stale, so the sweeper brings them back.
+        report.counts["aborted"] += 1
+        logger.exception("A batch of %s could not be finished.", job.name)
+
+    summary = {"job": job.name, "kind": batch.kind, **report.summary()}
+    del summary["batches"]
+    line = " ".join(f"{name}={value}" for name, value in summary.items())
+    logger.info("batch %s", line, extra={"batch": summary})
+    job.backlog.release(lease, batch.keys, report.increments(), summary | {"at_ms": now_ms()})
+    return summary
+
+
+def run_chore(chore: Chore, lease: str) -> None:
+    policy = configured_policy()
+    if not chores.start(lease, policy.lease_ms):
+        return
+    more = False
+    try:
+        with _renewing(lease, policy):
+            more = bool(chore.step())
+    finally:
+        chores.finish(lease, chore.name, more=more)
+
+
+@contextmanager
+def _renewing(lease: str, policy: Policy) -> Iterator[None]:
+    """Keep a lease alive while the work goes on, but not once it counts as hung."""
+    finished = Event()
+    hung_at = monotonic() + policy.timeout_ms / 1000
+
+    def renew() -> None:
+        while not finished.wait(policy.lease_ms / 4000) and monotonic() < hung_at:
+            with suppress(RedisError):
+                leases.renew(lease, policy.lease_ms)
+
+    Thread(target=renew, name="recalc-lease", daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
