@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl, urlsplit
 from celery import Celery, signals
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
-from django.db import close_old_connections
 
 from config.flower import secure_flower
 from config.startup import log_backends
+from recalc.worker import install
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 
@@ -53,7 +53,7 @@ app.conf.update(
     # Without this, Celery opens a new database connection for every task.
     CELERY_DB_REUSE_MAX=1_000_000,
 )
-app.autodiscover_tasks()
+install(app)
 signals.import_modules.connect(secure_flower)
 
 
@@ -65,10 +65,3 @@ def check_before_working(**_: Any) -> None:
     except CommandError as error:
         raise SystemExit(str(error)) from error  # Celery swallows any ordinary exception here
     log_backends("The worker")
-
-
-@signals.task_prerun.connect
-def drop_broken_connections(task: Any, **_: Any) -> None:
-    """Have a reused connection checked before use, as Django does at the start of a request."""
-    if not task.request.is_eager:
-        close_old_connections()

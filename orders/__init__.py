@@ -1,0 +1,1 @@
+"""Orders, their rates and their totals."""

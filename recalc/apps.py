@@ -6,4 +6,4 @@ class RecalcConfig(AppConfig):
     verbose_name = "Recalculation"
 
     def ready(self) -> None:
-        from recalc import checks  # noqa: F401, PLC0415
+        from recalc import checks  # noqa: F401

@@ -16,7 +16,7 @@ def check_policies(**_: Any) -> list[checks.CheckMessage]:
     try:
         policies = [configured_policy(), *(job.policy for job in jobs.values())]
     except ImproperlyConfigured as error:
-        return [checks.Error(str(error), hint="Use digits only, with no unit.", id="recalc.E001")]
+        return [checks.Error(str(error), hint="Correct that setting.", id="recalc.E001")]
     faults = dict(fault for policy in policies for fault in policy.faults())
     return [checks.Error(fault, hint=hint, id="recalc.E002") for fault, hint in faults.items()]
 

@@ -83,7 +83,7 @@ def _load(
             loaded = job.load(list(round_.standings)) if round_.standings else {}
         except DATABASE_DOWN:
             raise
-        except Exception as error:  # noqa: BLE001 - one unreadable row must not stop the rest
+        except Exception as error:
             return round_, {}, error
     return round_, {key: loaded[key] for key in round_.standings if key in loaded}, None
 
@@ -92,7 +92,7 @@ def _compute(job: "Job[Any]", inputs: Mapping[Any, Any], round_: Round) -> None:
     for key, data in inputs.items():
         try:
             round_.results[key] = job.compute(data)
-        except Exception as error:  # noqa: BLE001 - failures are per row
+        except Exception as error:
             round_.failures[key] = as_failure(error)
 
 
@@ -113,6 +113,6 @@ def _compute_remotely(job: "Job[Any]", inputs: Mapping[Any, Any], round_: Round)
             continue
         try:
             round_.results[key] = future.result(timeout=0)
-        except Exception as error:  # noqa: BLE001 - failures are per row
+        except Exception as error:
             late = TransientError(f"No answer within {deadline_s:g} seconds.")
             round_.failures[key] = as_failure(error) if future.done() else late

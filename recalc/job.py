@@ -49,7 +49,7 @@ class Job(ABC, Generic[Input]):
         `TransientError`, `ConnectionError` and `TimeoutError` retry the row. Others park it.
         """
 
-    def on_change(self, settled: Sequence[Any], parked: Sequence[Any]) -> None:  # noqa: B027
+    def on_change(self, settled: Sequence[Any], parked: Sequence[Any]) -> None:
         """Runs in the write's transaction, with the keys whose outcome is not what it was."""
 
     def on_delete(self, keys: Sequence[Any], frozen: Sequence[Any]) -> None:

@@ -85,6 +85,8 @@ def _add_indexes(sender: type[models.Model], **_: Any) -> None:
     key, prefix = options.pk.name, truncate_name(options.db_table, 23)
     options.indexes = options.original_attrs["indexes"] = [
         *options.indexes,
-        models.Index(fields=["lane", "not_before_ms", key], condition=STALE, name=f"{prefix}_stale"),
+        models.Index(
+            fields=["lane", "not_before_ms", key], condition=STALE, name=f"{prefix}_stale"
+        ),
         models.Index(fields=[key], condition=PARKED, name=f"{prefix}_parked"),
     ]

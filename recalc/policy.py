@@ -55,8 +55,10 @@ class Policy:
         for low, high in ("quiet_ms", "max_wait_ms"), ("retry_base_ms", "retry_max_ms"):
             if getattr(self, low) > getattr(self, high):
                 yield (
-                    f"{_setting(low)} ({getattr(self, low)}) is more than "
-                    f"{_setting(high)} ({getattr(self, high)}).",
+                    (
+                        f"{_setting(low)} ({getattr(self, low)}) is more than "
+                        f"{_setting(high)} ({getattr(self, high)})."
+                    ),
                     "Lower the first or raise the second.",
                 )
         if self.when_full not in WHEN_FULL:

@@ -1,15 +1,13 @@
 """Runs rows from load to write, in whichever process calls it."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from recalc.clock import now_ms
 from recalc.computing import Round, rounds
 from recalc.errors import PermanentError
 from recalc.report import Report
-from recalc.states import Lane
-from recalc.writing import store, write
+from recalc.writing import write
 
 if TYPE_CHECKING:
     from recalc.job import Job
@@ -40,30 +38,3 @@ def run_suspect(job: "Job[Any]", key: Any, report: Report) -> None:
     standings = {row.key: row._replace(generation=generation) for row in job.rows.read([key])}
     error = PermanentError("Computing this killed or hung a worker, time after time.", "crashed")
     write(job, Round(now_ms(), standings, failures=dict.fromkeys(standings, error)), report)
-
-
-def evaluate(job: "Job[Any]", key: Any) -> Round | None:
-    """Compute one row afresh, stale or not, and write nothing. `None` if missing or frozen."""
-    return next(rounds(job, [key], Report(), stale_only=False), None)
-
-
-def freeze(job: "Job[Any]", key: Any, round_: Round | None) -> int:
-    """Freeze a row under a new generation, which is returned. `on_change` is not called.
-
-    The caller holds the row's lock, and has seen that its generation is the one in `round_`.
-    With no round, the row must be current, and its stored result stands.
-    """
-    generations, _ = job.rows.raise_generations({key}, Lane.LIVE, 0, 0)
-    generation = generations[key]
-    if round_ is None:
-        job.model.objects.filter(pk=key).update(settled_generation=generation)
-    else:
-        standing = round_.standings[key]._replace(generation=generation)
-        # Nothing runs a frozen row again, so any failure is for good.
-        failures = {
-            key: failure if isinstance(failure, PermanentError) else PermanentError(str(failure))
-            for failure in round_.failures.values()
-        }
-        store(job, replace(round_, standings={key: standing}, failures={**failures}), [key])
-    job.rows.freeze([key])
-    return generation

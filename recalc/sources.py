@@ -9,6 +9,7 @@ from django.db.models.signals import class_prepared, pre_delete
 from django.dispatch import receiver
 
 from recalc.registry import jobs
+from recalc.sql.lookups import one_of
 from recalc.touching import touch_new
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class _Link:
         self.job: Job[Any] = jobs[job_name]
         self.name = field.name
         self.attname: str = field.attname  # type: ignore[union-attr]
+        self.nullable = field.null
         self.is_source = issubclass(model, self.job.rows.source) and field is model._meta.pk
 
     def keys_of(self, objects: Iterable[models.Model]) -> set[Any]:
@@ -61,8 +63,8 @@ def _links(model: type["Touching"]) -> list[_Link]:
     return [_Link(model, job, field) for job, field in model.touches.items()]
 
 
-def _stored(model: type["Touching"], primary_keys: Iterable[Any]) -> models.QuerySet[Any]:
-    return models.QuerySet(model).filter(pk__in=[pk for pk in primary_keys if pk is not None])
+def _stored(model: type["Touching"], pk: Any) -> models.QuerySet[Any]:
+    return models.QuerySet(model).filter(pk__in=[pk] if pk is not None else [])
 
 
 @contextmanager
@@ -106,7 +108,7 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
 
     delete.queryset_only = True  # type: ignore[attr-defined]
 
-    def bulk_create(  # noqa: PLR0913, PLR0917 - Django's signature
+    def bulk_create(
         self,
         objs: Iterable[TouchingT],
         batch_size: int | None = None,
@@ -121,7 +123,12 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
             overwritten = self._matching(objects, unique_fields or ["pk"])
         with _saving(self.model, objects, overwritten):
             created = super().bulk_create(
-                objects, batch_size, ignore_conflicts, update_conflicts, update_fields, unique_fields
+                objects,
+                batch_size,
+                ignore_conflicts,
+                update_conflicts,
+                update_fields,
+                unique_fields,
             )
             if ignore_conflicts:
                 self._adopt_new_sources()
@@ -129,8 +136,8 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
 
     def _owned_by(self, link: _Link, owners: set[Any]) -> "TouchingQuerySet[TouchingT]":
         """Leave out any row that came to match after the touch, in another's transaction."""
-        listed = models.Q(**{f"{link.attname}__in": owners})
-        return self.filter(listed | models.Q(**{f"{link.attname}__isnull": True}))
+        owned = one_of(link.attname, owners)
+        return self.filter(owned | models.Q(**{link.attname: None}) if link.nullable else owned)
 
     def _destinations(self, link: _Link, values: dict[str, Any]) -> set[Any]:
         """The owners to which an update moves rows."""
@@ -138,14 +145,16 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
         if hasattr(value, "resolve_expression"):
             moved = self.order_by().annotate(_destination=value)
             return set(moved.values_list("_destination", flat=True)) - {None}
-        return {link.job.rows.parse_key(getattr(value, "pk", value))} if value is not None else set()
+        return (
+            {link.job.rows.parse_key(getattr(value, "pk", value))} if value is not None else set()
+        )
 
     def _matching(self, objects: list[TouchingT], names: Collection[str]) -> models.QuerySet[Any]:
         rows = models.QuerySet(self.model)
         for name in names:
             field = self.model._meta.pk if name == "pk" else self.model._meta.get_field(name)
             values = {getattr(item, field.attname) for item in objects}  # type: ignore[union-attr]
-            rows = rows.filter(**{f"{name}__in": values - {None}})
+            rows = rows.filter(one_of(name, values - {None}))
         return rows
 
     def _adopt_new_sources(self) -> None:
@@ -170,7 +179,7 @@ class Touching(models.Model):
         base_manager_name = "objects"
 
     def save_base(self, *args: Any, **kwargs: Any) -> None:
-        with _saving(type(self), [self], _stored(type(self), [self.pk])):
+        with _saving(type(self), [self], _stored(type(self), self.pk)):
             super().save_base(*args, **kwargs)
 
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
@@ -181,7 +190,7 @@ class Touching(models.Model):
 
 def _before_delete(instance: Touching) -> None:
     for link in _links(type(instance)):
-        link.before_delete(_stored(type(instance), [instance.pk]))
+        link.before_delete(_stored(type(instance), instance.pk))
 
 
 def _on_cascade(instance: Touching, origin: Any, **_: Any) -> None:
@@ -189,7 +198,7 @@ def _on_cascade(instance: Touching, origin: Any, **_: Any) -> None:
     began_with = origin.model if isinstance(origin, models.QuerySet) else type(origin)
     for link in _links(model):
         if not issubclass(began_with, (model, link.job.rows.source)):
-            link.before_delete(_stored(model, [instance.pk]))
+            link.before_delete(_stored(model, instance.pk))
 
 
 @receiver(class_prepared)

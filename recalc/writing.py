@@ -33,9 +33,7 @@ def write(job: "Job[Any]", round_: Round, report: Report) -> None:
             report.counts["deferred"] += 1
 
 
-def store(
-    job: "Job[Any]", round_: Round, keys: Collection[Any]
-) -> tuple[list[Row], list[Row]]:
+def store(job: "Job[Any]", round_: Round, keys: Collection[Any]) -> tuple[list[Row], list[Row]]:
     """Write outcomes to rows that are already locked. Returns those settled, and those failed."""
     outcomes, standings = job.rows.outcomes, round_.standings
     fields = outcomes.result_fields
@@ -116,7 +114,7 @@ def _describe(job: "Job[Any]", failure: Failure, attempts: int) -> Row:
     if isinstance(failure, PermanentError):
         return message, failure.code, failure.details, None
     ceiling = min(job.policy.retry_max_ms, job.policy.retry_base_ms << min(attempts, 32))
-    return message, "transient", None, now_ms() + random.randint(ceiling // 2, ceiling)  # noqa: S311
+    return message, "transient", None, now_ms() + random.randint(ceiling // 2, ceiling)
 
 
 def _limit_lock_wait() -> None:

@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
 
 class Backlog:
-    """The methods that requests call never raise. The workers' raise `RedisError`."""
+    """The methods that requests call never raise. The workers' raise `ScheduleDown`."""
 
     def __init__(self, job: str, policy: Policy, parse_key: Callable[[str], Any]) -> None:
         self.job = job

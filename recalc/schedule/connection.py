@@ -17,6 +17,8 @@ logger = logging.getLogger("recalc")
 
 T = TypeVar("T")
 
+ScheduleDown = RedisError
+
 REQUEST_TIMEOUT_S = 0.5
 WORKER_TIMEOUT_S = 3.0
 REST_S = 2.0
@@ -42,7 +44,7 @@ def _script(name: str, timeout_s: float) -> Script:
 
 
 def run_script(name: str, *args: str | int, timeout_s: float = WORKER_TIMEOUT_S) -> Any:
-    """Run `lua/NAME.lua`. Raises `RedisError`."""
+    """Run `lua/NAME.lua`. Raises `ScheduleDown`."""
     return _script(name, timeout_s)(args=args)
 
 

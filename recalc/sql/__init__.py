@@ -5,7 +5,7 @@ database, and run on Django's connection, so they take part in Django's transact
 """
 
 from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid
-from recalc.sql.statement import Statement, as_json, insert_many, snapshot
+from recalc.sql.statement import Statement, as_json, insert_many, snapshot, update_many
 from recalc.sql.tables import table_of
 
 __all__ = [
@@ -18,4 +18,5 @@ __all__ = [
     "new_uuid",
     "snapshot",
     "table_of",
+    "update_many",
 ]

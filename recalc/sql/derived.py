@@ -153,8 +153,12 @@ class DerivedRows:
         }
         rows = sa.select(*values.values()).where(among(source_key, "keys")).order_by(source_key)
         # SQLite spells this upsert as PostgreSQL does.
-        upsert = insert(self.table).from_select(list(values), rows).on_conflict_do_update(
-            index_elements=[self.key], set_=self._touched(), where=~self.table.c.frozen
+        upsert = (
+            insert(self.table)
+            .from_select(list(values), rows)
+            .on_conflict_do_update(
+                index_elements=[self.key], set_=self._touched(), where=~self.table.c.frozen
+            )
         )
         return upsert.returning(self.key, self.table.c.generation)
 

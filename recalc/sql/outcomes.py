@@ -22,7 +22,7 @@ class OutcomeWriter:
     """Each write returns `(key, changed)` for the rows that passed the fence."""
 
     def __init__(self, model: type["Derived"], memo_fields: Collection[str]) -> None:
-        from recalc.models import Derived  # noqa: PLC0415 - models load after this package
+        from recalc.models import Derived
 
         engine_fields = {field.name for field in Derived._meta.fields}
         self.result_fields = [

@@ -127,7 +127,9 @@ def _with_hex_uuids(items: list[Any]) -> list[Any]:
     return [[cell.hex if isinstance(cell, UUID) else cell for cell in row] for row in items]
 
 
-def insert_many(model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]) -> list[int]:
+def insert_many(
+    model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]
+) -> list[int]:
     """Insert any number of rows in one statement. Returns their new ids, in the rows' order."""
     return sorted(pk for (pk,) in _insert(model, tuple(columns))(rows=as_json(rows)))
 
@@ -138,6 +140,19 @@ def _insert(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
     incoming = json_rows("rows", {name: table.c[name].type for name in columns})
     insert = table.insert().from_select(columns, sa.select(incoming))
     return Statement(lambda: insert.returning(table.c[model._meta.pk.attname]))
+
+
+def update_many(model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]) -> None:
+    """Update any number of rows in one statement. Each row starts with its primary key."""
+    _update(model, tuple(columns))(rows=as_json(rows))
+
+
+@cache
+def _update(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
+    table, key = table_of(model), model._meta.pk.attname
+    new = json_rows("rows", {name: table.c[name].type for name in (key, *columns)}).c
+    update = table.update().where(table.c[key] == new[key])
+    return Statement(lambda: update.values({name: new[name] for name in columns}))
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from threading import Event, Thread
 from typing import Any
 
 from celery import bootsteps
-from redis import RedisError
 
+from recalc.schedule.connection import ScheduleDown
 from recalc.worker.broker import Broker, queue_of
 from recalc.worker.dispatcher import Dispatcher
 
@@ -34,7 +34,7 @@ class DispatcherStep(bootsteps.StartStopStep):
 
         def dispatch() -> None:
             dispatcher.run(self._stop)
-            with suppress(RedisError):
+            with suppress(ScheduleDown):
                 dispatcher.retire()
 
         self._thread = Thread(target=dispatch, name="recalc-dispatcher", daemon=True)

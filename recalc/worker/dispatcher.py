@@ -48,7 +48,7 @@ class Dispatcher:
         while not stop.wait(wait_ms / 1000):
             try:
                 wait_ms = self.tick()
-            except Exception as error:  # noqa: BLE001 - whatever the outage, dispatch must resume
+            except Exception as error:
                 if not failing:
                     logger.warning("Dispatch is paused: %r", error)
                 failing, wait_ms = True, ERROR_TICK_MS

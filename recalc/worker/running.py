@@ -7,14 +7,13 @@ from threading import Event, Thread
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from redis import RedisError
-
 from recalc import runner
 from recalc.clock import now_ms
 from recalc.policy import Policy, configured_policy
 from recalc.registry import Chore
 from recalc.report import Report
 from recalc.schedule import chores, leases
+from recalc.schedule.connection import ScheduleDown
 
 if TYPE_CHECKING:
     from recalc.job import Job
@@ -69,7 +68,7 @@ def _renewing(lease: str, policy: Policy) -> Iterator[None]:
 
     def renew() -> None:
         while not finished.wait(policy.lease_ms / 4000) and monotonic() < hung_at:
-            with suppress(RedisError):
+            with suppress(ScheduleDown):
                 leases.renew(lease, policy.lease_ms)
 
     Thread(target=renew, name="recalc-lease", daemon=True).start()

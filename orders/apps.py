@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class OrdersConfig(AppConfig):
+    name = "orders"
+
+    def ready(self) -> None:
+        # Importing these registers the job and the chores.
+        from orders import (  # noqa: F401
+            repricing,
+            totals,
+        )

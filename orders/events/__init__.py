@@ -1,0 +1,1 @@
+"""What other systems are told: the outbox, the feed and webhooks."""

@@ -1,0 +1,41 @@
+"""Saves events in the transaction of the change, while it holds the totals' locks."""
+
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from orders.models import Event, EventType, Order, Totals
+from recalc.sql import Statement, among, as_json, new_uuid, table_of
+
+_COPIED = (
+    *("order_id", "settled_generation", "parked_generation", "error"),
+    *("subtotal", "discount", "shipping", "tax", "total", "tax_by_rate"),
+)
+
+
+def record(kind: EventType, order_ids: Collection[int]) -> None:
+    if order_ids:
+        _record(kind=kind.value, ids=as_json(order_ids))
+
+
+@Statement
+def _record() -> sa.ClauseElement:
+    order, totals = table_of(Order).c, table_of(Totals).c
+    kind = sa.bindparam("kind", type_=sa.Text())
+    values: dict[str, Any] = {
+        "uuid": new_uuid(),
+        "type": kind,
+        "reference": order.reference,
+        "status": order.status,
+        "currency": sa.func.coalesce(sa.func.nullif(totals.currency, ""), order.currency),
+        # A later edit may have been committed since the figures' snapshot.
+        "generation": sa.case(
+            (kind == EventType.PRICED.value, totals.settled_generation), else_=totals.generation
+        ),
+        **{name: totals[name] for name in _COPIED},
+    }
+    rows = sa.select(*values.values()).where(
+        order.id == totals.order_id, among(totals.order_id, "ids")
+    )
+    return table_of(Event).insert().from_select(list(values), rows)

@@ -1,0 +1,25 @@
+"""The most that an order may hold. No decimal has over 15 digits, which SQLite stores exactly."""
+
+from typing import NamedTuple
+
+from orders.pricing.money import AMOUNT_PLACES, PERCENT_PLACES, PRICE_PLACES, QUANTITY_PLACES
+
+MAX_LINES = 20_000
+MAX_ID = 2**63 - 1
+MAX_WEIGHT_GRAMS = 10**9
+
+CODE_LENGTH = 64
+NAME_LENGTH = 200
+DESCRIPTION_LENGTH = 1000
+POSTAL_CODE_LENGTH = 20
+
+
+class Digits(NamedTuple):
+    total: int
+    places: int
+
+
+QUANTITY = Digits(13, QUANTITY_PLACES)
+UNIT_PRICE = Digits(15, PRICE_PLACES)
+AMOUNT = Digits(14, AMOUNT_PLACES)
+PERCENT = Digits(7, PERCENT_PLACES)

@@ -1,0 +1,18 @@
+from orders.models.events import Event, EventType
+from orders.models.history import Change
+from orders.models.orders import Line, Order, Status
+from orders.models.rates import RateChange, ShippingRate, TaxRate
+from orders.models.totals import Totals
+
+__all__ = [
+    "Change",
+    "Event",
+    "EventType",
+    "Line",
+    "Order",
+    "RateChange",
+    "ShippingRate",
+    "Status",
+    "TaxRate",
+    "Totals",
+]

@@ -1,0 +1,29 @@
+"""The kinds of column that several models share."""
+
+from typing import Any
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from orders import limits
+
+
+def decimal_field(digits: limits.Digits, **options: Any) -> Any:
+    return models.DecimalField(max_digits=digits.total, decimal_places=digits.places, **options)
+
+
+def amount_field(**options: Any) -> Any:
+    return decimal_field(limits.AMOUNT, validators=[MinValueValidator(0)], **options)
+
+
+def percent_field(**options: Any) -> Any:
+    bounds = [MinValueValidator(0), MaxValueValidator(100)]
+    return decimal_field(limits.PERCENT, validators=bounds, **options)
+
+
+def percent_constraint(field: str, name: str) -> models.CheckConstraint:
+    return models.CheckConstraint(
+        condition=models.Q(**{f"{field}__range": (0, 100)}),
+        name=name,
+        violation_error_message="A percentage must be between 0 and 100.",
+    )

@@ -1,0 +1,107 @@
+"""Orders and their lines. Every ORM write to either marks the order's totals stale."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from django.core.validators import MaxValueValidator
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from orders import limits
+from orders.models.fields import amount_field, decimal_field, percent_constraint, percent_field
+from orders.pricing.values import STANDARD_TAX_CLASS
+from recalc.sources import Touching, TouchingQuerySet
+
+_STATUS_IS_GUARDED = "An order's status changes only through orders.lifecycle."
+
+
+class Status(models.TextChoices):
+    OPEN = "open"
+    CONFIRMED = "confirmed"
+    CANCELLED = "cancelled"
+
+
+class OrderQuerySet(TouchingQuerySet["Order"]):
+    """A status set here would not come with frozen totals."""
+
+    def update(self, **kwargs: Any) -> int:
+        if "status" in kwargs:
+            raise ValueError(_STATUS_IS_GUARDED)
+        return super().update(**kwargs)
+
+    def bulk_create(self, objs: Iterable["Order"], *args: Any, **kwargs: Any) -> list["Order"]:
+        orders = list(objs)
+        if any(order.status != Status.OPEN for order in orders):
+            raise ValueError(_STATUS_IS_GUARDED)
+        return super().bulk_create(orders, *args, **kwargs)
+
+
+class Order(Touching):
+    touches = {"totals": "pk"}
+
+    reference = models.CharField(max_length=limits.CODE_LENGTH, unique=True, null=True, blank=True)
+    customer = models.CharField(max_length=limits.NAME_LENGTH, blank=True)
+    status = models.CharField(
+        max_length=9, choices=Status, default=Status.OPEN, db_default=Status.OPEN, editable=False
+    )
+    currency = models.CharField(max_length=3)
+    country = models.CharField(max_length=2, blank=True)
+    region = models.CharField(max_length=3, blank=True)
+    postal_code = models.CharField(max_length=limits.POSTAL_CODE_LENGTH, blank=True)
+    prices_include_tax = models.BooleanField(default=False)
+    tax_exempt = models.BooleanField(default=False)
+    discount_percent = percent_field(null=True, blank=True)
+    discount_amount = amount_field(null=True, blank=True)
+    shipping_method = models.CharField(max_length=limits.CODE_LENGTH, blank=True)
+    shipping_amount = amount_field(null=True, blank=True)
+    shipping_tax_rate = percent_field(null=True, blank=True)
+    created_at = models.DateTimeField(db_default=Now(), editable=False)
+
+    objects = OrderQuerySet.as_manager()
+
+    class Meta(Touching.Meta):
+        indexes = [models.Index(fields=["status", "id"], name="order_by_status")]
+        constraints = [
+            percent_constraint("discount_percent", "order_discount_percent"),
+            percent_constraint("shipping_tax_rate", "order_shipping_tax_rate"),
+            models.CheckConstraint(
+                condition=Q(discount_percent=None) | Q(discount_amount=None),
+                name="order_one_discount",
+                violation_error_message="Give the discount as a percentage or an amount, not both.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.reference or f"Order {self.pk}"
+
+    def save_base(self, *args: Any, **kwargs: Any) -> None:
+        # A stored order that is not open is frozen, and is refused in those words.
+        frozen = Order.objects.filter(pk=self.pk).exclude(status=Status.OPEN)
+        if self.status != Status.OPEN and not frozen.exists():
+            raise ValueError(_STATUS_IS_GUARDED)
+        self.reference = self.reference or None
+        super().save_base(*args, **kwargs)
+
+
+class Line(Touching):
+    touches = {"totals": "order"}
+
+    order = models.ForeignKey(Order, on_delete=models.CASCADE, related_name="lines")
+    sku = models.CharField("SKU", max_length=limits.CODE_LENGTH, blank=True)
+    description = models.CharField(max_length=limits.DESCRIPTION_LENGTH, blank=True)
+    quantity = decimal_field(limits.QUANTITY)
+    unit_price = decimal_field(limits.UNIT_PRICE)
+    discount = amount_field(default=Decimal(0), blank=True)
+    weight_grams = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MaxValueValidator(limits.MAX_WEIGHT_GRAMS)]
+    )
+    tax_class = models.CharField(max_length=limits.CODE_LENGTH, default=STANDARD_TAX_CLASS)
+    tax_rate = percent_field(null=True, blank=True)
+
+    class Meta(Touching.Meta):
+        constraints = [percent_constraint("tax_rate", "line_tax_rate")]
+
+    def __str__(self) -> str:
+        return self.description or self.sku or f"Line {self.pk}"

@@ -1,0 +1,36 @@
+"""An order's totals, in a table of their own so that saving an order can never overwrite them."""
+
+from django.db import models
+
+from orders.models.orders import Order
+from recalc.models import Derived
+
+
+class StoredFigures(models.Model):
+    """Whole minor units of `currency`, such as cents. Null until first computed."""
+
+    currency = models.CharField(max_length=3, default="")
+    subtotal = models.BigIntegerField(null=True)
+    discount = models.BigIntegerField(null=True)
+    shipping = models.BigIntegerField(null=True)
+    tax = models.BigIntegerField(null=True)
+    total = models.BigIntegerField(null=True)
+    tax_by_rate = models.JSONField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class Totals(Derived, StoredFigures):
+    order = models.OneToOneField(
+        Order, on_delete=models.CASCADE, primary_key=True, related_name="totals"
+    )
+    # The pricing provider's own notes, such as its last paid answer.
+    memo = models.JSONField(null=True)
+
+    class Meta:
+        verbose_name_plural = "totals"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Totals of order {self.pk}"
