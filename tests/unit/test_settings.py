@@ -45,7 +45,7 @@ def test_the_defaults_are_private_and_the_key_is_kept(load, tmp_path):
 
 
 def test_a_deployment_writes_no_files_and_keeps_what_it_was_given(load, tmp_path):
-    settings = load(**PRODUCTION, RECALC_QUIET_MS="10", ORDERS_TAX_ROUNDING="line", RECALC_X="")
+    settings = load(**PRODUCTION, RECALC_QUIET_MS="10", ORDERS_TAX_ROUNDING="per_line", RECALC_X="")
     database = settings["DATABASES"]["default"]
 
     assert not (tmp_path / "data").exists()
@@ -56,7 +56,7 @@ def test_a_deployment_writes_no_files_and_keeps_what_it_was_given(load, tmp_path
         9,
     )
     assert "statement_timeout" in database["OPTIONS"]["options"]
-    assert (settings["RECALC_QUIET_MS"], settings["ORDERS_TAX_ROUNDING"]) == ("10", "line")
+    assert (settings["RECALC_QUIET_MS"], settings["ORDERS_TAX_ROUNDING"]) == ("10", "per_line")
     assert "RECALC_X" not in settings
 
 
