@@ -8,6 +8,7 @@ from django.db.models import F, Q
 from django.db.models.signals import class_prepared
 from django.dispatch import receiver
 
+from recalc.audit import models as _audit_models  # noqa: F401 - Django finds models only here
 from recalc.errors import FrozenError
 from recalc.states import Lane, State
 
