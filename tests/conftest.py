@@ -19,6 +19,8 @@ from tests.support import programs
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.stack import Stack, clean_environment
 
+pytest_plugins = ["tests.support.browser"]
+
 REDIS = pytest.StashKey[RedisServer]()
 POSTGRES = pytest.StashKey[PostgresServer]()
 

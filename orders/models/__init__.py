@@ -2,6 +2,7 @@ from orders.models.events import Event, EventType
 from orders.models.history import Change
 from orders.models.orders import Line, Order, Status
 from orders.models.rates import RateChange, ShippingRate, TaxRate
+from orders.models.samples import Sample
 from orders.models.totals import Totals
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Line",
     "Order",
     "RateChange",
+    "Sample",
     "ShippingRate",
     "Status",
     "TaxRate",

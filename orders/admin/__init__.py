@@ -1,0 +1,3 @@
+"""The order desk. Importing a module here registers its pages."""
+
+from orders.admin import site  # noqa: F401
