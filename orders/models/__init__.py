@@ -1,4 +1,5 @@
 from orders.models.events import Event, EventType
+from orders.models.files import ImportKey, Upload
 from orders.models.history import Change
 from orders.models.orders import Line, Order, Status
 from orders.models.rates import RateChange, ShippingRate, TaxRate
@@ -9,6 +10,7 @@ __all__ = [
     "Change",
     "Event",
     "EventType",
+    "ImportKey",
     "Line",
     "Order",
     "RateChange",
@@ -17,4 +19,5 @@ __all__ = [
     "Status",
     "TaxRate",
     "Totals",
+    "Upload",
 ]
