@@ -2,7 +2,11 @@ from django.contrib import admin
 from django.urls import URLPattern, URLResolver, path
 from django.views.generic import RedirectView
 
+from recalc.monitor import views as monitor
+
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("healthz", monitor.healthz),
+    path("readyz", monitor.readyz),
     path("admin/", admin.site.urls),
 ]

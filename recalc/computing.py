@@ -52,6 +52,7 @@ def rounds(
         elif asked:
             if left_out := [key for key in asked if key not in inputs]:
                 groups.append(left_out)
+                report.counts["loads_split"] += 1
             with report.timing("compute"):
                 (_compute_remotely if job.remote else _compute)(job, inputs, round_)
             yield round_

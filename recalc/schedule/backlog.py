@@ -10,6 +10,7 @@ import orjson
 
 from recalc.policy import Policy
 from recalc.schedule.connection import REQUEST_TIMEOUT_S, breaker, client, run_script, try_script
+from recalc.schedule.tally import Tally
 from recalc.states import Lane
 
 CURSOR_TTL_MS = 10_000
@@ -38,13 +39,18 @@ class Backlog:
         self.job = job
         self.policy = policy
         self.sweep_chore = f"sweep {job}"
+        self.tally = Tally(job)
         self._parse_key = parse_key
 
     def touch(self, generations: Mapping[Any, int], quiet_ms: int, max_wait_ms: int) -> list[Any]:
         """Returns the keys that did not fit."""
         pairs = [part for key, generation in generations.items() for part in (str(key), generation)]
         limits = quiet_ms, max_wait_ms, self.policy.token_ttl_ms, self.policy.capacity
-        overflow = try_script("touch", self.job, *limits, *pairs, fallback=[])
+        overflow = try_script("touch", self.job, *limits, *pairs)
+        if overflow is None:
+            self.tally.keep({"touches_missed": len(generations)})
+            return []
+        self.tally.send()
         return [self._parse_key(key) for key in overflow]
 
     def admits(self, key: Any) -> bool:
@@ -56,7 +62,7 @@ class Backlog:
         try_script("release", self.job, "", _encode(keys), _json(increments), "")
 
     def count(self, increments: Mapping[str, int]) -> None:
-        self.announce([], increments)
+        self.tally.add(increments)
 
     @contextmanager
     def listen(self, key: Any) -> Iterator[Callable[[float], None]]:

@@ -22,6 +22,7 @@ end
 if redis.call('ZCARD', LEASES) >= slots or redis.call('SCARD', k.batches) >= job_slots then
   if live then
     redis.call('SET', PRESSED, 1, 'PX', 250)
+    redis.call('SET', k.stalled, 1, 'PX', lease_ms)
   end
   return {0, 0}
 end
@@ -44,6 +45,7 @@ elseif swept then
 elseif live then
   rows, kind = redis.call('ZRANGEBYSCORE', k.due, '-inf', now, 'LIMIT', 0, batch_size), 'live'
   redis.call('ZREMRANGEBYRANK', k.due, 0, #rows - 1)
+  count(k, 'batches_held', redis.call('DEL', k.stalled))
   if linger > 0 then
     redis.call('SET', k.lingering, 1, 'PX', linger)
   end
@@ -51,6 +53,7 @@ else
   return {0, 0}
 end
 
+count(k, 'batches_full', #rows == batch_size and 1 or 0)
 local marks = {}
 for i, row in ipairs(rows) do
   marks[2 * i - 1], marks[2 * i] = row, '1'

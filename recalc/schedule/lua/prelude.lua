@@ -29,9 +29,10 @@ local function keys_of(job)
     pieces = prefix .. 'pieces',       -- list: the parts of crashed batches; rows stay leased
     batches = prefix .. 'batches',     -- set: this job's leases
     lingering = prefix .. 'lingering', -- flag with a TTL: a batch was sent just now
+    stalled = prefix .. 'stalled',     -- flag: the next live batch has had to wait for a slot
     turn = prefix .. 'turn',           -- counts claims, to give swept rows their share
     cursor = prefix .. 'cursor:',      -- + lane; hash with a TTL: where the sweep stopped
-    counters = prefix .. 'counters',   -- hash: see `report.py`
+    counters = prefix .. 'counters',   -- hash: see `report.py`; job '' has the apps' counters
     recent = prefix .. 'recent',       -- list: a ring of the latest batches
     settled = prefix .. 'settled',     -- channel: the rows that a run has finished with
   }
@@ -41,6 +42,11 @@ local function count(k, name, amount)
   if amount > 0 then
     redis.call('HINCRBY', k.counters, name, amount)
   end
+end
+
+local function push_to_ring(k, ring, entry, size)
+  count(k, 'diagnostics_dropped', redis.call('LPUSH', ring, entry) - size)
+  redis.call('LTRIM', ring, 0, size - 1)
 end
 
 local function tokens_of(k, rows)

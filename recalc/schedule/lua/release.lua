@@ -20,6 +20,5 @@ for name, amount in pairs(cjson.decode(ARGV[4])) do
   count(k, name, amount)
 end
 if ARGV[5] ~= '' then
-  redis.call('LPUSH', k.recent, ARGV[5])
-  redis.call('LTRIM', k.recent, 0, RING_SIZE - 1)
+  push_to_ring(k, k.recent, ARGV[5], RING_SIZE)
 end

@@ -1,0 +1,30 @@
+from importlib import import_module
+from pkgutil import iter_modules
+from types import ModuleType
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from recalc.computing import DATABASE_DOWN
+from recalc.management import subcommands
+
+
+class Command(BaseCommand):
+    help = "Shows and steers recalculation."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        choices = parser.add_subparsers(dest="subcommand", required=True)
+        for found in iter_modules(subcommands.__path__):
+            module = _subcommand(found.name)
+            summary = (module.__doc__ or "").partition("\n")[0]
+            module.add_arguments(choices.add_parser(found.name, help=summary, description=summary))
+
+    def handle(self, *args: Any, subcommand: str, **options: Any) -> None:
+        try:
+            _subcommand(subcommand).handle(self, **options)
+        except DATABASE_DOWN as error:
+            raise CommandError(f"The database cannot be used: {error}") from error
+
+
+def _subcommand(name: str) -> ModuleType:
+    return import_module(f"{subcommands.__name__}.{name}")

@@ -1,0 +1,19 @@
+"""One module for each subcommand of `manage.py recalc`, which is named after it.
+
+The module's docstring is the help. It defines `add_arguments(parser)`, and `handle(command,
+**options)`, which writes to `command.stdout` and raises `CommandError` to fail.
+"""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from recalc.job import Job
+from recalc.registry import jobs
+
+
+def add_job_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--job", choices=sorted(jobs), help="Only this job. The default is all.")
+
+
+def chosen_jobs(name: str | None) -> list[Job[Any]]:
+    return [jobs[name]] if name else list(jobs.values())

@@ -1,0 +1,28 @@
+"""What each job counts. Each is exported as `recalc_NAME_total`."""
+
+JOB_COUNTERS = {
+    "touches": "Live touches that Redis was told of.",
+    "touches_missed": "Live touches left to the sweeper because Redis was down.",
+    "coalesced": "Touches of a row that was already waiting.",
+    "overflowed": "Touches that found the backlog full.",
+    "caller_ran": "Rows computed by the editing request because the backlog was full.",
+    "refused": "Edits refused because the backlog was full.",
+    "swept": "Live rows that the sweeper brought to Redis.",
+    "fed": "Bulk rows fed in behind live edits.",
+    "batches": "Batches run.",
+    "batches_full": "Batches that were sent at the cap on rows.",
+    "batches_held": "Batches of live edits that stayed in Redis until a worker slot was free.",
+    "loads_split": "Times that a batch was too large to load at once.",
+    "resent": "Batches sent again because their message was not picked up in time.",
+    "crashed": "Batches whose worker died or hung.",
+    "aborted": "Batches cut short by an error, such as the database going down.",
+    "superseded": "Rows dropped from a batch because a newer generation was waiting.",
+    "computed": "Rows computed.",
+    "settled": "Results written.",
+    "fenced": "Outcomes that were not written because a newer one stood.",
+    "deferred": "Rows left for later because an edit held their lock.",
+    "retried": "Passing failures, each followed by a retry.",
+    "parked": "Permanent failures.",
+    "waits_refused": "Requests to wait for a result, answered at once for want of threads.",
+    "diagnostics_dropped": "Recent batches and chart points dropped from their rings.",
+}

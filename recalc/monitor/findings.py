@@ -1,0 +1,84 @@
+"""How an app adds to `/metrics`, `recalc status` and the dashboard. Import its module at start-up.
+
+sent = Counter("shop_mails", "Mails handed over.", outcome=("sent", "bounced"))
+sent.add(3, "bounced")
+
+@watch
+def mail() -> Iterator[Finding]:
+    waiting = bounded_count(Mail.objects.filter(sent=False))
+    yield Gauge("shop_mails_waiting", "Mails not sent yet.", waiting)
+    yield Fact("Mail", f"{waiting} waiting")
+    if waiting > 1000:
+        yield Trouble("Mail is piling up.", "Check the mail server.")
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import QuerySet
+
+from recalc.schedule.tally import Tally
+
+# Counting stops here, so that a scrape costs the same however long the backlog is.
+COUNT_LIMIT = 50_000
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: str
+    help: str
+    value: float
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A line of the status."""
+
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Trouble:
+    cause: str
+    next_step: str
+    # Makes `recalc status` exit 1.
+    failing: bool = False
+
+
+Finding = Gauge | Fact | Trouble
+Watcher = Callable[[], Iterable[Finding]]
+
+watchers: list[Watcher] = []
+counters: list["Counter"] = []
+app_tally = Tally("")
+
+
+def watch(watcher: Watcher) -> Watcher:
+    """Register a function that is called for every scrape, so its queries must be cheap."""
+    watchers.append(watcher)
+    return watcher
+
+
+def bounded_count(rows: QuerySet[Any]) -> int:
+    return rows.order_by().values("pk")[:COUNT_LIMIT].count()
+
+
+class Counter:
+    """Adds up in Redis over all processes. It may have one label, given with all its values."""
+
+    def __init__(self, name: str, help_text: str, /, **label: Sequence[str]) -> None:
+        self.name, self.help = name, help_text
+        [(self.label, self.values)] = label.items() or [("", [""])]
+        counters.append(self)
+
+    def add(self, amount: int = 1, value: str = "") -> None:
+        """Does not fail when Redis is down: the amount is then sent with the next."""
+        if value not in self.values:
+            raise ValueError(f"{self.name} has no label value {value!r}.")
+        app_tally.add({self.field(value): amount})
+
+    def field(self, value: str) -> str:
+        return f"{self.name}:{value}"

@@ -1,0 +1,68 @@
+"""One look at everything, from which the metrics, the status and the dashboard are all drawn."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import DatabaseError, InterfaceError
+
+from recalc.monitor.counters import JOB_COUNTERS
+from recalc.monitor.findings import Fact, Finding, Trouble, app_tally, watchers
+from recalc.monitor.stored import Stored, read_stored
+from recalc.policy import Policy
+from recalc.registry import jobs
+from recalc.schedule.state import Fleet, JobSchedule, read_fleet, read_job
+
+logger = logging.getLogger("recalc")
+
+
+@dataclass
+class JobOverview:
+    name: str
+    policy: Policy
+    # Each is `None` while its source is down.
+    schedule: JobSchedule | None = None
+    stored: Stored | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        document: dict[str, Any] = {"capacity": self.policy.capacity}
+        if schedule := self.schedule:
+            counters = {name: schedule.counters[name] for name in JOB_COUNTERS}
+            document |= schedule._asdict() | {"counters": counters}
+        return document | (vars(self.stored) if self.stored else {})
+
+
+@dataclass
+class Overview:
+    fleet: Fleet | None
+    jobs: list[JobOverview]
+    database_error: str = ""
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [finding for finding in self.findings if isinstance(finding, Fact)]
+
+
+def look() -> Overview:
+    """Never raises for Redis or the database being down."""
+    for tally in app_tally, *(job.backlog.tally for job in jobs.values()):
+        tally.send()
+    overview = Overview(
+        read_fleet(), [JobOverview(name, job.policy, read_job(name)) for name, job in jobs.items()]
+    )
+    try:
+        for job in overview.jobs:
+            job.stored = read_stored(jobs[job.name])
+    except (DatabaseError, InterfaceError) as error:
+        overview.database_error = str(error).partition("\n")[0] or type(error).__name__
+        return overview
+    for watcher in watchers:
+        try:
+            overview.findings += watcher()
+        except Exception:
+            # Monitoring is needed most when something is broken.
+            cause = f"The figures of {watcher.__module__} could not be read."
+            logger.exception(cause)
+            overview.findings.append(Trouble(cause, "The log has the error."))
+    return overview

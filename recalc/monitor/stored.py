@@ -1,0 +1,101 @@
+"""What the database says of a job's backlog. Each query reads a bounded part of a partial index."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from recalc.clock import now_ms
+from recalc.monitor.findings import COUNT_LIMIT
+from recalc.sql import Statement
+from recalc.sql.derived import DerivedRows
+from recalc.sql.outcomes import NOT_FROZEN
+from recalc.states import Lane
+
+if TYPE_CHECKING:
+    from recalc.job import Job
+
+MAX_CAUSES = 10
+
+
+@dataclass(frozen=True)
+class LaneBacklog:
+    stale: int
+    oldest_s: float
+    # Of the stale rows, those whose last run failed for a passing reason; and one such reason.
+    retrying: int
+    retry_cause: str | None
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    message: str
+    count: int
+    example: str
+
+
+@dataclass(frozen=True)
+class Stored:
+    live: LaneBacklog
+    bulk: LaneBacklog
+    parked: int
+    # The commonest first.
+    parked_causes: list[Cause]
+
+
+def read_stored(job: "Job[Any]") -> Stored:
+    read_lane, read_parked = _statements(job.rows)
+    lanes = []
+    for lane in Lane:
+        [(stale, since_ms, retrying, cause)] = read_lane(lane=lane.value)
+        oldest_s = max(0, now_ms() - since_ms) / 1000 if stale else 0
+        lanes.append(LaneBacklog(stale, oldest_s, retrying, cause))
+    groups = read_parked()
+    causes = [
+        Cause(code, message, count, str(job.rows.parse_key(example)))
+        for code, message, count, example, _ in groups
+    ]
+    return Stored(lanes[Lane.LIVE], lanes[Lane.BULK], int(groups[0][-1]) if groups else 0, causes)
+
+
+@cache
+def _statements(rows: DerivedRows) -> tuple[Statement, Statement]:
+    return Statement(partial(_build_lane, rows)), Statement(partial(_build_parked, rows))
+
+
+def _build_lane(rows: DerivedRows) -> sa.ClauseElement:
+    row = rows.table.c
+    cause = sa.case((row.attempts > 0, row.error)).label("cause")
+    first = (
+        sa.select(row.stale_since_ms, cause)
+        .where(rows.is_stale, row.lane == sa.bindparam("lane"))
+        .order_by(row.not_before_ms)
+        .limit(COUNT_LIMIT)
+        .subquery()
+        .c
+    )
+    count, least = sa.func.count, sa.func.min
+    return sa.select(count(), least(first.stale_since_ms), count(first.cause), least(first.cause))
+
+
+def _build_parked(rows: DerivedRows) -> sa.ClauseElement:
+    row = rows.table.c
+    first = (
+        # As text, since PostgreSQL has no `min` of UUIDs.
+        sa.select(row.error_code, row.error, sa.cast(rows.key, sa.Text).label("example"))
+        .where(row.generation == row.parked_generation, NOT_FROZEN)
+        .order_by(rows.key)
+        .limit(COUNT_LIMIT)
+        .subquery()
+        .c
+    )
+    count = sa.func.count()
+    cause = first.error_code, first.error
+    return (
+        sa.select(*cause, count, sa.func.min(first.example), sa.func.sum(count).over())
+        .group_by(*cause)
+        .order_by(count.desc(), first.error)
+        .limit(MAX_CAUSES)
+    )

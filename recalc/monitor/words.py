@@ -1,0 +1,15 @@
+"""Figures as people read them."""
+
+from recalc.monitor.findings import COUNT_LIMIT
+
+
+def rows(count: int) -> str:
+    """Write a count that may have stopped at the limit."""
+    return f"{count:,}+" if count >= COUNT_LIMIT else f"{count:,}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("days", 86_400), ("hours", 3600), ("minutes", 60):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
