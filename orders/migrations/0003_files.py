@@ -10,7 +10,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('orders', '0001_initial'),
+        ('orders', '0002_sample'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
