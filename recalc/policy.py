@@ -80,7 +80,7 @@ def _setting(name: str) -> str:
 def configured_policy() -> Policy:
     values: dict[str, Any] = {}
     for field in fields(Policy):
-        value = getattr(settings, _setting(field.name), field.default)
+        value: Any = getattr(settings, _setting(field.name), field.default)
         try:
             values[field.name] = int(value) if field.type is int else value
         except ValueError:

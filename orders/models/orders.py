@@ -59,7 +59,7 @@ class Order(Touching):
     shipping_tax_rate = percent_field(null=True, blank=True)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
 
-    objects = OrderQuerySet.as_manager()
+    objects = OrderQuerySet.as_manager()  # type: ignore[misc]
 
     class Meta(Touching.Meta):
         indexes = [models.Index(fields=["status", "id"], name="order_by_status")]

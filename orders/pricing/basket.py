@@ -77,8 +77,8 @@ def line_amount(quantity: int, unit_price: int, discount: int, currency: str) ->
 def minor_units(amount: int, currency: str, field: str) -> int:
     """Convert an entered amount, which must be payable in the currency as it stands."""
     places = CURRENCY_PLACES[currency]
-    units: int
-    units, fraction = divmod(amount, 10 ** (AMOUNT_PLACES - places))
+    per_unit: int = 10 ** (AMOUNT_PLACES - places)
+    units, fraction = divmod(amount, per_unit)
     if fraction or amount < 0:
         fault = f"has more decimals than {currency} allows ({places})"
         raise PricingError(

@@ -13,7 +13,7 @@ from recalc.schedule.connection import REQUEST_TIMEOUT_S, breaker, client, run_s
 from recalc.schedule.tally import Tally
 from recalc.states import Lane
 
-CURSOR_TTL_MS = 10_000
+LONGEST_SWEEP_MS = 10_000
 
 Cursor = tuple[int, Any]
 
@@ -68,7 +68,7 @@ class Backlog:
     def listen(self, key: Any) -> Iterator[Callable[[float], None]]:
         """Yield a `sleep` that ends early when a run finishes with `key`."""
         needle = _json(str(key))
-        subscription = client(REQUEST_TIMEOUT_S).pubsub()  # type: ignore[no-untyped-call]
+        subscription = client(REQUEST_TIMEOUT_S).pubsub()
 
         def subscribe() -> bool:
             subscription.subscribe(f"recalc:job:{self.job}:settled")
@@ -115,20 +115,18 @@ class Backlog:
     ) -> None:
         run_script("release", self.job, lease, _encode(keys), _json(increments), _json(summary))
 
-    def sweep_positions(self) -> dict[Lane, tuple[int, Cursor | None]]:
-        """For each lane: how many more rows fit, and where its sweep stopped."""
-        positions = {}
-        for lane, (ready, after) in zip(Lane, run_script("position", self.job), strict=True):
-            cursor = None
-            if after:
-                not_before_ms, key = after.split(" ", 1)
-                cursor = int(not_before_ms), self._parse_key(key)
-            positions[lane] = self.policy.ready_limit - ready, cursor
-        return positions
+    def sweep_position(self, lane: Lane) -> tuple[int, Cursor | None]:
+        """How many more of the lane's rows fit, and where its sweep stopped."""
+        ready, after = run_script("position", self.job, lane.value, LONGEST_SWEEP_MS)
+        room = self.policy.ready_limit - ready
+        if not after:
+            return room, None
+        not_before_ms, key = after.split(" ", 1)
+        return room, (int(not_before_ms), self._parse_key(key))
 
-    def offer(self, lane: Lane, keys: Collection[Any], cursor: Cursor | None) -> int:
-        after = f"{cursor[0]} {cursor[1]}" if cursor else ""
-        return int(run_script("offer", self.job, lane.value, _encode(keys), after, CURSOR_TTL_MS))
+    def offer(self, lane: Lane, page: Collection[Cursor], room: int, *, last: bool) -> None:
+        times, keys = _encode([ms for ms, _ in page]), _encode([key for _, key in page])
+        run_script("offer", self.job, lane.value, room, keys, times, int(last))
 
 
 def _encode(keys: Collection[Any]) -> str:

@@ -40,7 +40,7 @@ class DerivedRows:
     def __init__(self, model: type["Derived"], memo_fields: Collection[str]) -> None:
         primary_key = cast("models.OneToOneField[Any, Any]", model._meta.pk)
         self.model = model
-        self.source = cast("type[models.Model]", primary_key.related_model)
+        self.source = primary_key.related_model
         self.parse_key = primary_key.target_field.to_python
         self.table = table_of(model)
         self.key = self.table.c[primary_key.attname]
@@ -84,6 +84,7 @@ class DerivedRows:
     ) -> tuple[dict[Any, int], list[Any]]:
         """Return the new generations, and the keys that are frozen."""
         timing = _timing(lane, quiet_ms, max_wait_ms)
+        generations: dict[Any, int]
         if len(keys) == 1:
             generations = dict(self._raise_one(key=next(iter(keys)), **timing))
             if generations:
@@ -119,7 +120,8 @@ class DerivedRows:
     def _touched(self) -> dict[str, Any]:
         """The same window as Redis keeps, so that the sweeper never runs a row sooner."""
         row = self.table.c
-        lane, now, due = (sa.bindparam(name) for name in ("new_lane", "now_ms", "due_ms"))
+        names = "new_lane", "now_ms", "due_ms"
+        lane, now, due = (sa.bindparam(name, type_=sa.BigInteger()) for name in names)
         keeps_place = sa.and_(
             row.generation > row.settled_generation,
             row.generation > row.parked_generation,

@@ -73,7 +73,7 @@ class Statement:
         statement = self._build()
         compiled = statement.compile(dialect=_DIALECTS[vendor])
         assert isinstance(compiled, SQLCompiler)  # noqa: S101
-        converters = {}
+        converters: dict[int, Converter] = {}
         for index, column in enumerate(getattr(statement, "exported_columns", ())):
             for kind, converter in _CONVERTERS[vendor].items():
                 if isinstance(column.type, kind):

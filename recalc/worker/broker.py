@@ -1,5 +1,6 @@
 """Publishes leases to Celery's broker, and keeps its queue bounded."""
 
+from math import ceil
 from typing import Any
 
 from celery import Celery
@@ -55,7 +56,7 @@ class Broker:
             argsrepr=shown,
             queue=self._queue,
             connection=self._connect(),
-            time_limit=configured_policy().timeout_ms / 1000,
+            time_limit=ceil(configured_policy().timeout_ms / 1000),
             ignore_result=True,
             retry=False,
         )

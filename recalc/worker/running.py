@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from recalc import runner
 from recalc.clock import now_ms
+from recalc.computing import DATABASE_DOWN
 from recalc.policy import Policy, configured_policy
 from recalc.registry import Chore
 from recalc.report import Report
@@ -35,10 +36,10 @@ def run_batch(job: "Job[Any]", lease: str) -> dict[str, Any] | None:
                 runner.run_suspect(job, batch.keys[0], report)
             elif batch.keys:
                 runner.run(job, batch.keys, report)
-    except Exception:
+    except Exception as error:
         # The rows are still stale, so the sweeper brings them back.
         report.counts["aborted"] += 1
-        logger.exception("A batch of %s could not be finished.", job.name)
+        _log_failure(f"A batch of {job.name}", error)
 
     summary = {"job": job.name, "kind": batch.kind, **report.summary()}
     del summary["batches"]
@@ -56,8 +57,16 @@ def run_chore(chore: Chore, lease: str) -> None:
     try:
         with _renewing(lease, policy):
             more = bool(chore.step())
-    finally:
-        chores.finish(lease, chore.name, more=more)
+    except Exception as error:
+        _log_failure(f"The chore '{chore.name}'", error)
+    chores.finish(lease, chore.name, more=more)
+
+
+def _log_failure(work: str, error: Exception) -> None:
+    if isinstance(error, (ScheduleDown, *DATABASE_DOWN)):
+        logger.warning("%s will be tried again: %s", work, str(error).partition("\n")[0])
+    else:
+        logger.error("%s failed, and will be tried again.", work, exc_info=error)
 
 
 @contextmanager

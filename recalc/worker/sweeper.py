@@ -25,22 +25,18 @@ def all_chores() -> dict[str, Chore]:
 
 
 def sweep(job: "Job[Any]") -> None:
-    for lane, (room, cursor) in job.backlog.sweep_positions().items():
-        due_ms = now_ms() - (LIVE_GRACE_MS if lane is Lane.LIVE else 0)
-        _fill(job, lane, room, cursor, due_ms)
+    _fill(job, Lane.LIVE, now_ms() - LIVE_GRACE_MS)
+    _fill(job, Lane.BULK, now_ms())
 
 
-def _fill(
-    job: "Job[Any]", lane: Lane, room: int, cursor: tuple[int, Any] | None, due_ms: int
-) -> None:
-    for _ in range(MAX_PAGES):
+def _fill(job: "Job[Any]", lane: Lane, due_ms: int) -> None:
+    for page_number in range(MAX_PAGES):
+        room, cursor = job.backlog.sweep_position(lane)
         if room < job.policy.batch_size:
             return
-        limit = min(room, MAX_BATCH_SIZE)
+        # Room left after a page means a stretch of rows that Redis knows: cross it in long strides.
+        limit = MAX_BATCH_SIZE if page_number else min(room, MAX_BATCH_SIZE)
         page = job.rows.stale_page(lane, cursor or (-1, None), due_ms, limit)
-        if not page and not cursor:
-            return
-        cursor = page[-1] if len(page) == limit else None
-        room -= job.backlog.offer(lane, [key for _, key in page], cursor)
-        if cursor is None:
+        job.backlog.offer(lane, page, room, last=len(page) < limit)
+        if len(page) < limit:
             return

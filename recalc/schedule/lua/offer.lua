@@ -1,18 +1,18 @@
--- Add swept rows that Redis does not know. A sweep never moves a due time.
--- ARGV: job, lane, rows as JSON, cursor ('' at the end of the table), cursor TTL ms
--- Returns how many were added.
+-- Add swept rows that Redis does not know, as far as there is room. A sweep never moves a due time.
+-- ARGV: job, lane, room, rows as JSON, their "not before" times as JSON, 1 if no page follows
 
-local k, lane, rows = keys_of(ARGV[1]), ARGV[2], cjson.decode(ARGV[3])
-local added = 0
+local k, lane, room = keys_of(ARGV[1]), ARGV[2], tonumber(ARGV[3])
+local rows, times = cjson.decode(ARGV[4]), cjson.decode(ARGV[5])
+local unknown, added, passed = {}, 0, 0
 
 if #rows > 0 then
   local waiting = redis.call('HMGET', k.waiting, unpack(rows))
   local leased = redis.call('HMGET', k.leased, unpack(rows))
-  local unknown = {}
-  for i, row in ipairs(rows) do
-    if not waiting[i] and not leased[i] then
+  while passed < #rows and #unknown < 2 * room do
+    passed = passed + 1
+    if not waiting[passed] and not leased[passed] then
       unknown[#unknown + 1] = lane
-      unknown[#unknown + 1] = row
+      unknown[#unknown + 1] = rows[passed]
     end
   end
   if #unknown > 0 then
@@ -20,12 +20,11 @@ if #rows > 0 then
   end
 end
 
--- The cursor expires, so that a row committed behind it is found even if the sweep never ends.
 local cursor = k.cursor .. lane
-if ARGV[4] == '' then
+if ARGV[6] == '1' and passed == #rows then
   redis.call('DEL', cursor)
-elseif redis.call('HSET', cursor, 'after', ARGV[4]) == 1 then
-  redis.call('PEXPIRE', cursor, ARGV[5])
+else
+  redis.call('HSET', cursor, 'after', times[passed] .. ' ' .. rows[passed])
+  redis.call('HSETNX', cursor, 'began', now)
 end
 count(k, lane == '0' and 'swept' or 'fed', added)
-return added

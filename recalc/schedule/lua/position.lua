@@ -1,11 +1,12 @@
--- Read where each lane's sweep stands.
--- ARGV: job
--- Returns {rows ready, cursor} for the live lane, then for the bulk lane.
+-- Read where a lane's sweep stands. A long sweep starts over, to find rows committed behind it.
+-- ARGV: job, lane, ms after which to start over
+-- Returns {rows ready, cursor}.
 
-local k = keys_of(ARGV[1])
-local lanes = {}
-for lane = 0, 1 do
-  local ready = redis.call('ZCOUNT', k.ready, lane, lane)
-  lanes[lane + 1] = {ready, redis.call('HGET', k.cursor .. lane, 'after')}
+local k, lane = keys_of(ARGV[1]), ARGV[2]
+local cursor = k.cursor .. lane
+local began = redis.call('HGET', cursor, 'began')
+if began and now - began > tonumber(ARGV[3]) then
+  redis.call('HDEL', cursor, 'after')
+  redis.call('HSET', cursor, 'began', now)
 end
-return lanes
+return {redis.call('ZCOUNT', k.ready, lane, lane), redis.call('HGET', cursor, 'after')}

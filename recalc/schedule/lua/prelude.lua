@@ -31,7 +31,7 @@ local function keys_of(job)
     lingering = prefix .. 'lingering', -- flag with a TTL: a batch was sent just now
     stalled = prefix .. 'stalled',     -- flag: the next live batch has had to wait for a slot
     turn = prefix .. 'turn',           -- counts claims, to give swept rows their share
-    cursor = prefix .. 'cursor:',      -- + lane; hash with a TTL: where the sweep stopped
+    cursor = prefix .. 'cursor:',      -- + lane; hash: where an unfinished sweep stopped
     counters = prefix .. 'counters',   -- hash: see `report.py`; job '' has the apps' counters
     recent = prefix .. 'recent',       -- list: a ring of the latest batches
     settled = prefix .. 'settled',     -- channel: the rows that a run has finished with

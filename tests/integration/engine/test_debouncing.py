@@ -1,0 +1,198 @@
+"""A burst costs one recalculation, and an edit during a run gets exactly one more."""
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from orders import editing
+from orders.models import Order
+from orders.totals import totals_job
+from recalc.schedule.connection import client
+from recalc.worker.running import run_batch
+from tests.support.engine import (
+    Elsewhere,
+    advance,
+    claim,
+    counter,
+    deadline,
+    due_at,
+    key,
+    pass_quiet_window,
+    paused_run,
+    sweep_now,
+    token,
+)
+from tests.support.orders import add_line, event_types, make_order, run_due, totals
+
+
+def test_a_burst_is_priced_once_after_its_quiet_window():
+    order = make_order()
+    for _ in range(5):
+        advance(60_000)
+        assert run_due() == []
+        add_line(order)
+    assert token(order) == "6"
+    assert client().pttl(key(f"token:{order}")) > 0
+
+    pass_quiet_window()
+    run_due()
+    assert (totals(order).total, totals(order).state) == (6000, "current")
+    assert (counter("touches"), counter("coalesced"), counter("computed")) == (6, 5, 1)
+
+
+def test_constant_editing_is_priced_at_each_max_wait(policy):
+    policy(max_wait_ms=250_000)
+    order = make_order()
+    settled = []
+    for _ in range(15):
+        advance(50_000)
+        run_due()
+        settled.append(totals(order).settled_generation)
+        add_line(order)
+    assert settled == [0] * 4 + [5] * 5 + [10] * 5 + [15]
+
+
+def test_an_edit_just_before_the_deadline_does_not_move_it():
+    order = make_order()
+    advance(490_000)
+    before = deadline(order)
+    add_line(order)
+    assert deadline(order) == due_at(order) == before
+
+
+def test_a_second_burst_gets_a_fresh_max_wait():
+    order = make_order()
+    first = deadline(order)
+    advance(600_000)
+    run_due()
+    add_line(order)
+    assert deadline(order) >= first
+    assert run_due() == []
+
+
+def test_touches_in_reverse_do_not_lower_the_token():
+    totals_job.backlog.touch({7: 2}, 1000, 5000)
+    totals_job.backlog.touch({7: 1}, 1000, 5000)
+    assert token(7) == "2"
+
+
+def test_keys_and_generations_of_many_digits_stay_exact():
+    big = 2**63 - 1
+    totals_job.backlog.touch({big: 10**15 + 1}, 0, 0)
+    assert token(big) == str(10**15 + 1)
+    assert totals_job.backlog.start(claim().lease).keys == [big]
+
+
+def test_a_superseded_order_is_dropped_and_keeps_its_deadline():
+    order = make_order()
+    pass_quiet_window()
+    queued, before = claim(), deadline(order)
+    add_line(order)
+    assert run_batch(totals_job, queued.lease)["superseded"] == 1
+    assert (counter("computed"), deadline(order)) == (0, before)
+
+    pass_quiet_window()
+    run_due()
+    assert totals(order).total == 2000
+
+
+def test_a_slow_broker_cannot_supersede_every_task(policy):
+    policy(max_wait_ms=250_000)
+    order = make_order()
+    for _ in range(4):
+        pass_quiet_window()
+        queued = claim()
+        add_line(order)
+        run_batch(totals_job, queued.lease)
+    assert (counter("superseded"), totals(order).state) == (3, "current")
+
+
+def test_a_missing_token_means_ask_the_database():
+    order = make_order()
+    client().delete(key(f"token:{order}"))
+    pass_quiet_window()
+    run_due()
+    assert totals(order).state == "current"
+
+
+def test_the_database_wins_over_a_token_from_before_a_restore():
+    order = make_order()
+    totals_job.backlog.touch({order: 99}, 75_000, 500_000)
+    add_line(order)
+    pass_quiet_window()
+    run_due()
+    assert (totals(order).settled_generation, totals(order).total) == (2, 2000)
+
+
+def test_edits_during_a_run_get_exactly_one_more_run():
+    order = make_order()
+    pass_quiet_window()
+    with paused_run(run_batch, totals_job, claim().lease):
+        for _ in range(3):
+            add_line(order)
+        advance(600_000)
+        sweep_now()
+        assert claim() is None, "One order is in one batch at a time."
+    assert (totals(order).total, totals(order).state) == (1000, "pending")
+
+    assert len(run_due()) == 1
+    assert (totals(order).total, totals(order).state) == (4000, "current")
+    sweep_now()
+    assert (run_due(), counter("computed")) == ([], 2)
+
+
+def test_recalculate_skips_the_quiet_window_and_an_unchanged_result_makes_no_event():
+    order = make_order()
+    for _ in range(2):
+        editing.recalculate(order, actor="test")
+        run_due()
+        assert totals(order).state == "current"
+    assert event_types(order) == ["order.priced"]
+
+
+def test_a_partial_batch_lingers_but_a_full_one_does_not(policy):
+    policy(linger_ms=60_000, batch_size=3)
+    totals_job.backlog.touch({1: 1}, 0, 0)
+    assert claim().size == 1, "With nothing sent lately, there is no reason to wait."
+    totals_job.backlog.touch({2: 1, 3: 1}, 0, 0)
+    assert claim() is None
+    totals_job.backlog.touch({4: 1}, 0, 0)
+    assert claim().size == 3
+
+
+def test_an_order_deleted_meanwhile_is_skipped():
+    before, during, kept = make_order(), make_order(), make_order()
+    pass_quiet_window()
+    Order.objects.filter(pk=before).delete()
+    with paused_run(run_batch, totals_job, claim().lease) as run:
+        Order.objects.filter(pk=during).delete()
+    assert (run.result()["settled"], totals(kept).state) == (1, "current")
+    assert event_types(before) == event_types(during) == ["order.deleted"]
+
+
+def test_two_dispatchers_share_ten_thousand_due_orders():
+    orders = Order.objects.bulk_create(Order(currency="EUR") for _ in range(10_000))
+    totals_job.backlog.touch(dict.fromkeys((order.pk for order in orders), 1), 0, 0)
+    dispatchers = [Elsewhere(run_due), Elsewhere(run_due)]
+    sizes = [batch["claimed"] for each in dispatchers for batch in each.result()]
+    assert sizes == [500] * 20
+    assert (counter("computed"), counter("settled")) == (10_000, 10_000)
+
+
+def test_statements_and_round_trips_do_not_grow_with_the_batch(monkeypatch):
+    calls = []
+    execute = type(client()).execute_command
+    monkeypatch.setattr(
+        type(client()), "execute_command", lambda *a, **k: calls.append(a[1]) or execute(*a, **k)
+    )
+
+    def cost(size):
+        for _ in range(size):
+            make_order()
+        pass_quiet_window()
+        calls.clear()
+        with CaptureQueriesContext(connection) as statements:
+            assert run_batch(totals_job, claim().lease)["settled"] == size
+        return len(statements), len(calls)
+
+    cost(1)  # loads the scripts
+    assert cost(1) == cost(500) <= (11, 3)
