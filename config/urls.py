@@ -1,5 +1,5 @@
 from django.contrib import admin
-from django.urls import URLPattern, URLResolver, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 from recalc.monitor import views as monitor
@@ -8,5 +8,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("healthz", monitor.healthz),
     path("readyz", monitor.readyz),
+    path("api/", include("orders.api.urls")),
     path("admin/", admin.site.urls),
 ]

@@ -19,8 +19,8 @@ class Credentials:
 
 @transaction.atomic
 def set_up_new_database(*, samples: bool) -> Credentials | None:
-    """Create the first login and token. A database that has a user is left alone."""
-    if User.objects.exists():
+    """Create the first login and token. A database that has a login is left alone."""
+    if User.objects.filter(is_staff=True).exists():
         return None
     password = flower.generated_password()  # so that one login opens both
     User.objects.create_superuser(flower.USERNAME, password=password)

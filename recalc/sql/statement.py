@@ -33,6 +33,7 @@ _CONVERTERS: dict[str, dict[type, Converter]] = {
     "sqlite": {
         sa.JSON: lambda value: orjson.loads(str(value)),
         sa.Uuid: UUID,
+        sa.Boolean: bool,
         sa.Double: float,
         sa.Numeric: lambda value: Decimal(f"{value:.15g}"),
         sa.DateTime: lambda value: datetime.fromisoformat(str(value)).replace(tzinfo=UTC),

@@ -1,0 +1,1 @@
+"""The HTTP API. `urls.py` lists the routers; `auth.requires` guards an endpoint."""

@@ -1,0 +1,71 @@
+"""Adds what all endpoints share to the OpenAPI document: problems, and the headers of writes."""
+
+from http import HTTPStatus
+from typing import Any
+
+from ninja import NinjaAPI
+from ninja.openapi.schema import OpenAPISchema
+from ninja.operation import Operation
+
+from orders import limits
+from orders.api import idempotency, problems
+
+_TEXT = {"type": "string"}
+_PROBLEM = {
+    "type": "object",
+    "description": "An RFC 9457 problem. A 422 lists the fields at fault in `errors`.",
+    "required": ["type", "title", "status", "detail"],
+    "properties": {
+        "type": _TEXT,
+        "title": _TEXT,
+        "status": {"type": "integer"},
+        "detail": _TEXT,
+        "errors": {
+            "type": "array",
+            "items": {"type": "object", "properties": {"field": _TEXT, "message": _TEXT}},
+        },
+    },
+}
+_IF_MATCH = {
+    "in": "header",
+    "name": "If-Match",
+    "description": "The `ETag` that you read. If it is stale, nothing changes and you get 412.",
+    "schema": _TEXT,
+}
+_IDEMPOTENCY_KEY = {
+    "in": "header",
+    "name": idempotency.HEADER,
+    "description": "Makes a retry safe: a repeat gets the first answer, and changes nothing.",
+    "schema": _TEXT | {"minLength": 1, "maxLength": limits.IDEMPOTENCY_KEY_LENGTH},
+}
+
+
+class DocumentedAPI(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return operation.view_func.__name__
+
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        document = super().get_openapi_schema(**options)
+        document["components"]["schemas"]["Problem"] = _PROBLEM
+        for path, operations in document["paths"].items():
+            for method, operation in operations.items():
+                _complete(operation, names_one="{id}" in path, writes=method != "get")
+        return document
+
+
+def _complete(operation: dict[str, Any], *, names_one: bool, writes: bool) -> None:
+    statuses = [400, 401, 403, 422, 503]
+    if names_one:
+        statuses += [404, 409]
+    if writes:
+        operation["parameters"].append(_IDEMPOTENCY_KEY)
+    if writes and names_one:
+        operation["parameters"].append(_IF_MATCH)
+        statuses.append(412)
+    if "requestBody" in operation:
+        statuses.append(413)
+    content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    responses = operation["responses"]
+    # An endpoint may declare further errors, such as `response={200: Feed, 410: None}`.
+    for status in sorted({*statuses, *(status for status in responses if status >= 400)}):
+        responses[status] = {"description": HTTPStatus(status).phrase, "content": content}

@@ -1,0 +1,131 @@
+"""Creating, reading, editing and closing orders."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Body, Path, Query, Router
+
+from orders import editing, lifecycle
+from orders.api import schemas
+from orders.api.auth import caller, requires
+from orders.api.etags import etag, seen_generation
+from orders.api.idempotency import Remember, idempotent, once
+from orders.api.listing import OrderFilters, find_page
+from orders.api.paging import Page, Paging
+from orders.api.reading import read_order, read_summaries
+from orders.api.responses import json_response, no_content
+from orders.errors import OrderNotFoundError
+from orders.inputs import Id, LinesEdit, NewOrder, OrderUpdate
+from orders.models import Change, Order
+from recalc.sql import snapshot
+
+router = Router(tags=["Orders"], auth=requires("orders.view_order"))
+may_change = requires("orders.change_order")
+
+
+@router.patch("/orders/{id}/lines", response={202: schemas.AcceptedLines}, auth=may_change)
+@idempotent
+def edit_lines(request: HttpRequest, id: Path[Id], edit: Body[LinesEdit]) -> HttpResponse:
+    """Add, update and remove lines, all or nothing."""
+    done = editing.edit_order(id, **edit, **_terms(request, id))
+    return _accepted(request, done, {"added": done.added})
+
+
+@router.post("/orders", response={202: schemas.Order}, auth=requires("orders.add_order"))
+@idempotent
+def create_order(request: HttpRequest, order: Body[NewOrder]) -> HttpResponse:
+    """Save an order at once. Its totals follow: wait for them at `Location`."""
+    lines = order.pop("lines", [])
+    done = editing.create_order(order, lines, actor=caller(request).actor)
+    return _accepted(request, done, read_order(done.id))
+
+
+@router.get("/orders", response=Page[schemas.OrderSummary])
+def list_orders(request: HttpRequest, filters: Query[OrderFilters]) -> HttpResponse:
+    """Oldest first, without lines. Follow `next` until it is null, even past a short page."""
+    with snapshot():
+        ids, cursor = find_page(filters)
+        return json_response({"items": read_summaries(ids), "next": cursor})
+
+
+@router.get("/orders/{id}", response=schemas.Order)
+def get_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
+    return _whole_order(id)
+
+
+@router.patch("/orders/{id}", response={202: schemas.Accepted}, auth=may_change)
+@idempotent
+def edit_order(request: HttpRequest, id: Path[Id], fields: Body[OrderUpdate]) -> HttpResponse:
+    """Change the fields that are given. Null clears an optional one."""
+    return _accepted(request, editing.edit_order(id, fields, **_terms(request, id)), {})
+
+
+@router.delete("/orders/{id}", response={204: None}, auth=requires("orders.delete_order"))
+@idempotent
+def delete_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
+    """A confirmed order cannot be deleted."""
+    lifecycle.delete(id, **_terms(request, id))
+    return no_content()
+
+
+@router.post("/orders/{id}/recalculate", response={202: schemas.Accepted}, auth=may_change)
+@idempotent
+def recalculate_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
+    """Price the order again without waiting for quiet. This also retries a parked order."""
+    return _accepted(request, editing.recalculate(id, **_terms(request, id)), {})
+
+
+@router.post("/orders/{id}/confirm", response=schemas.Order, auth=may_change)
+def confirm_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
+    """Price the order afresh and freeze it. With `If-Match`, refuse if it or its total changed."""
+    return _close(request, id, lifecycle.confirm)
+
+
+@router.post("/orders/{id}/cancel", response=schemas.Order, auth=may_change)
+def cancel_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
+    """Freeze the order as cancelled."""
+    return _close(request, id, lifecycle.cancel)
+
+
+@router.get("/orders/{id}/history", response=Page[schemas.Change])
+def get_history(request: HttpRequest, id: Path[Id], paging: Query[Paging]) -> HttpResponse:
+    """Who changed what, oldest first. The history outlives a deleted order."""
+    history = Change.objects.filter(order_id=id)
+    changes, cursor = paging.of(history)
+    if not (changes or history.exists() or Order.objects.filter(pk=id).exists()):
+        raise OrderNotFoundError(id)
+    shown = schemas.Change.__annotations__
+    items = [{name: getattr(change, name) for name in shown} for change in changes]
+    return json_response({"items": items, "next": cursor})
+
+
+def _terms(request: HttpRequest, order_id: int) -> dict[str, Any]:
+    return {"actor": caller(request).actor, "seen_generation": seen_generation(request, order_id)}
+
+
+def _accepted(request: HttpRequest, edit: editing.Edit, more: dict[str, Any]) -> HttpResponse:
+    body = {"id": edit.id, "generation": edit.generation} | more
+    prefix = request.path.rpartition("/orders")[0]
+    totals = f"{prefix}/orders/{edit.id}/totals?generation={edit.generation}"
+    return json_response(body, 202, Location=totals, ETag=etag(body["generation"]))
+
+
+def _whole_order(order_id: int) -> HttpResponse:
+    order = read_order(order_id)
+    return json_response(order, ETag=etag(order["generation"]))
+
+
+def _close(request: HttpRequest, order_id: int, close: Callable[..., None]) -> HttpResponse:
+    """Pricing must hold no transaction, so the answer is made inside the one that freezes."""
+
+    def write(remember: Remember) -> HttpResponse:
+        answers: list[HttpResponse] = []
+        close(
+            order_id,
+            on_frozen=lambda: answers.append(remember(_whole_order(order_id))),
+            **_terms(request, order_id),
+        )
+        return answers[0]
+
+    return once(request, None, write)

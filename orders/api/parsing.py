@@ -1,0 +1,41 @@
+"""Reads JSON bodies exactly: no number passes through a float, and no key hides another."""
+
+import json
+from collections import Counter
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from django.http import HttpRequest
+from ninja.parser import Parser
+
+from orders import limits
+from orders.api.problems import Problem
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > limits.MAX_KEYS:
+        raise Problem(400, f"An object in the body has more than {limits.MAX_KEYS} keys.")
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Problem(400, f"The key {json.dumps(key[: limits.CODE_LENGTH])} is given twice.")
+    return members
+
+
+# NaN and Infinity get as far as their field, so that the error can name it.
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_object)
+
+
+class ExactParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        try:
+            return _DECODER.decode(request.body.decode("utf-8-sig"))
+        except UnicodeDecodeError as error:
+            fault = f"is not UTF-8 at byte {error.start}"
+        except json.JSONDecodeError as error:
+            fault = f"is not valid JSON: {error}"
+        except RecursionError:
+            fault = "is nested too deeply"
+        except (InvalidOperation, ValueError):
+            fault = "holds a number with too many digits"
+        raise Problem(400, f"The body {fault}.")

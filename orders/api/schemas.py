@@ -1,0 +1,66 @@
+"""What the order endpoints return. Amounts, quantities and rates are decimal strings."""
+
+from datetime import datetime
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from orders.models import Status
+from orders.presenting import OrderTotals
+
+
+class Line(TypedDict):
+    id: int
+    sku: str
+    description: str
+    quantity: str
+    unit_price: str
+    discount: str
+    weight_grams: int | None
+    tax_class: str
+    tax_rate: str | None
+    amount: str | None
+
+
+class OrderSummary(TypedDict):
+    id: int
+    status: Status
+    generation: int
+    created_at: datetime
+    reference: str | None
+    customer: str
+    currency: str
+    country: str
+    region: str
+    postal_code: str
+    prices_include_tax: bool
+    tax_exempt: bool
+    discount_percent: str | None
+    discount_amount: str | None
+    shipping_method: str
+    shipping_amount: str | None
+    shipping_tax_rate: str | None
+    totals: OrderTotals
+
+
+class Order(OrderSummary):
+    lines: list[Line]
+
+
+class Accepted(TypedDict):
+    """The edit is saved. `Location` leads to the totals that include it."""
+
+    id: int
+    generation: int
+
+
+class AcceptedLines(Accepted):
+    added: list[int]
+
+
+class Change(TypedDict):
+    generation: int
+    at: datetime
+    actor: str
+    action: str
+    details: dict[str, Any]

@@ -1,0 +1,58 @@
+"""Puts the routers together. Include this module under `/api/`."""
+
+from functools import wraps
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import URLPattern, re_path
+from ninja.errors import HttpError, ValidationError
+from ninja.openapi.docs import Swagger
+
+from orders.api import orders, rates, totals
+from orders.api.auth import View, requires
+from orders.api.openapi import DocumentedAPI
+from orders.api.parsing import ExactParser
+from orders.api.problems import Problem, respond
+
+api = DocumentedAPI(
+    title="order-recalc",
+    version="1",
+    description="An edit is saved at once and answered with 202. Its totals follow at `Location`.",
+    urls_namespace="api",
+    auth=requires("orders.view_order"),
+    parser=ExactParser(),
+    docs=Swagger({"validatorUrl": None}),  # or the page would call swagger.io
+)
+for kind in (Exception, Http404, HttpError, ValidationError):
+    api.add_exception_handler(kind, respond)
+
+api.add_router("", orders.router)
+api.add_router("", totals.router)
+api.add_router("/tax-rates", rates.tax_router)
+api.add_router("/shipping-rates", rates.shipping_router)
+
+
+def _explaining_405(view: View) -> View:
+    @wraps(view)
+    def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        response = view(request, **arguments)
+        if response.status_code != 405:
+            return response
+        allowed = response["Allow"]
+        return Problem(405, f"This address takes only {allowed}.", {"Allow": allowed}).response()
+
+    return wrapper
+
+
+def _not_found(request: HttpRequest) -> HttpResponse:
+    return Problem(404, "There is nothing at this address. /api/docs lists them all.").response()
+
+
+_patterns, _, app_name = api.urls
+for pattern in _patterns:
+    if isinstance(pattern, URLPattern):
+        pattern.callback = _explaining_405(pattern.callback)
+        if pattern.name == "api-root":  # ninja's own answer there is an HTML 404
+            pattern.callback = _not_found
+
+urlpatterns = [*_patterns, re_path("", _not_found)]
