@@ -1,7 +1,9 @@
 """The job that keeps each order's totals current."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
+
+from django.db.models import Q
 
 import recalc
 from orders import options
@@ -48,6 +50,12 @@ class TotalsJob(recalc.Job[Pricable]):
         confirmed = Order.objects.filter(pk__in=frozen, status=Status.CONFIRMED)
         super().on_delete(keys, list(confirmed.values_list("pk", flat=True)[:1]))
         outbox.record(EventType.DELETED, keys)
+
+    def exempt_from_audit(self, keys: Sequence[int]) -> Collection[int]:
+        from orders.repricing import awaiting_reprice  # It imports this module.
+
+        exempt = Order.objects.filter(awaiting_reprice() | ~Q(status=Status.OPEN), pk__in=keys)
+        return set(exempt.values_list("pk", flat=True))
 
     def frozen_message(self, key: int) -> str:
         status = Order.objects.values_list("status", flat=True).get(pk=key)

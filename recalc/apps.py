@@ -7,4 +7,5 @@ class RecalcConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from recalc import checks  # noqa: F401
+        # Importing these registers the system checks and the chores.
+        from recalc import checks, model_checks  # noqa: F401

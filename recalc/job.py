@@ -57,6 +57,10 @@ class Job(ABC, Generic[Input]):
         if frozen:
             raise FrozenError(self.frozen_message(frozen[0]))
 
+    def exempt_from_audit(self, keys: Sequence[Any]) -> Collection[Any]:
+        """Of rows that seem to have drifted, those that have not, such as ones owed a touch."""
+        return ()
+
     def frozen_message(self, key: Any) -> str:
         return f"{self.rows.source._meta.object_name} {key} is frozen, and cannot be changed."
 

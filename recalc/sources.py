@@ -2,65 +2,20 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 from django.db import models, transaction
+from django.db.models.fields.related import lazy_related_operation
 from django.db.models.signals import class_prepared, pre_delete
 from django.dispatch import receiver
 
-from recalc.registry import jobs
+from recalc.backfill import without_derived_row
+from recalc.links import Link, links_of, note
 from recalc.sql.lookups import one_of
 from recalc.touching import touch_new
 
-if TYPE_CHECKING:
-    from recalc.job import Job
-
 TouchingT = TypeVar("TouchingT", bound="Touching")
-
-
-class _Link:
-    """One job that reads a model, and the model's field that holds the job's key."""
-
-    def __init__(self, model: type["Touching"], job_name: str, field_name: str) -> None:
-        field = model._meta.pk if field_name == "pk" else model._meta.get_field(field_name)
-        self.job: Job[Any] = jobs[job_name]
-        self.name = field.name
-        self.attname: str = field.attname  # type: ignore[union-attr]
-        self.nullable = field.null
-        self.is_source = issubclass(model, self.job.rows.source) and field is model._meta.pk
-
-    def keys_of(self, objects: Iterable[models.Model]) -> set[Any]:
-        keys = set()
-        for item in objects:
-            key = getattr(item, self.attname)
-            if key is None and not self.is_source:
-                # The related object may have been saved since it was assigned.
-                key = getattr(getattr(item, self.name, None), "pk", None)
-            keys.add(key)
-        return {self.job.rows.parse_key(key) for key in keys - {None}}
-
-    def keys_in(self, rows: models.QuerySet[Any]) -> set[Any]:
-        return set(rows.order_by().values_list(self.attname, flat=True).distinct()) - {None}
-
-    def touch_owners(self, rows: models.QuerySet[Any], also: Collection[Any] = ()) -> set[Any]:
-        """Touch whatever owns `rows`. Once touched an owner is locked, and its rows stay put."""
-        touched: set[Any] = set()
-        while fresh := (self.keys_in(rows) | set(also)) - touched:
-            self.job.touch_many(fresh)
-            touched |= fresh
-        return touched
-
-    def before_delete(self, rows: models.QuerySet[Any]) -> set[Any]:
-        if not self.is_source:
-            return self.touch_owners(rows)
-        keys = self.keys_in(rows)
-        locked = self.job.rows.lock(keys)
-        self.job.on_delete([row.key for row in locked], [row.key for row in locked if row.frozen])
-        return keys
-
-
-def _links(model: type["Touching"]) -> list[_Link]:
-    return [_Link(model, job, field) for job, field in model.touches.items()]
 
 
 def _stored(model: type["Touching"], pk: Any) -> models.QuerySet[Any]:
@@ -73,7 +28,7 @@ def _saving(
 ) -> Iterator[None]:
     with transaction.atomic():
         sources = []
-        for link in _links(model):
+        for link in links_of(model):
             if link.is_source:
                 sources.append((link, link.touch_owners(overwritten)))
             else:
@@ -90,9 +45,10 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
     def update(self, **kwargs: Any) -> int:
         if self.query.is_sliced or self.query.combinator:
             return super().update(**kwargs)  # Django refuses these, in its own words.
+        self._result_cache = None
         with transaction.atomic():
             rows = self
-            for link in _links(self.model):
+            for link in links_of(self.model):
                 owners = link.touch_owners(self, also=self._destinations(link, kwargs))
                 rows = rows._owned_by(link, owners)
             return models.QuerySet.update(rows, **kwargs)
@@ -100,9 +56,10 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
     def delete(self) -> tuple[int, dict[str, int]]:
         if self.query.is_sliced or self.query.combinator:
             return super().delete()
+        self._result_cache = None
         with transaction.atomic():
             rows = self
-            for link in _links(self.model):
+            for link in links_of(self.model):
                 rows = rows._owned_by(link, link.before_delete(self))
             return models.QuerySet.delete(rows)
 
@@ -130,21 +87,20 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
                 update_fields,
                 unique_fields,
             )
-            if ignore_conflicts:
+            if ignore_conflicts and any(item.pk is None for item in objects):
                 self._adopt_new_sources()
             return created
 
-    def _owned_by(self, link: _Link, owners: set[Any]) -> "TouchingQuerySet[TouchingT]":
+    def _owned_by(self, link: Link, owners: set[Any]) -> "TouchingQuerySet[TouchingT]":
         """Leave out any row that came to match after the touch, in another's transaction."""
         owned = one_of(link.attname, owners)
         return self.filter(owned | models.Q(**{link.attname: None}) if link.nullable else owned)
 
-    def _destinations(self, link: _Link, values: dict[str, Any]) -> set[Any]:
+    def _destinations(self, link: Link, values: dict[str, Any]) -> set[Any]:
         """The owners to which an update moves rows."""
         value = values.get(link.name, values.get(link.attname))
         if hasattr(value, "resolve_expression"):
-            moved = self.order_by().annotate(_destination=value)
-            return set(moved.values_list("_destination", flat=True)) - {None}
+            return link.keys_in(self.annotate(_destination=value), "_destination")
         return (
             {link.job.rows.parse_key(getattr(value, "pk", value))} if value is not None else set()
         )
@@ -159,11 +115,9 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
 
     def _adopt_new_sources(self) -> None:
         """Find the new rows by their lack of a derived row, as Django is not told their keys."""
-        for link in _links(self.model):
+        for link in links_of(self.model):
             if link.is_source:
-                derived = link.job.model.objects.filter(pk=models.OuterRef("pk"))
-                bare = models.QuerySet(self.model).filter(~models.Exists(derived))
-                link.job.touch_many(link.keys_in(bare))
+                link.job.touch_many(link.keys_in(without_derived_row(link.job)))
 
 
 class Touching(models.Model):
@@ -189,23 +143,39 @@ class Touching(models.Model):
 
 
 def _before_delete(instance: Touching) -> None:
-    for link in _links(type(instance)):
+    for link in links_of(type(instance)):
         link.before_delete(_stored(type(instance), instance.pk))
 
 
-def _on_cascade(instance: Touching, origin: Any, **_: Any) -> None:
-    model = type(instance)
-    began_with = origin.model if isinstance(origin, models.QuerySet) else type(origin)
-    for link in _links(model):
-        if not issubclass(began_with, (model, link.job.rows.source)):
-            link.before_delete(_stored(model, instance.pk))
+def _on_cascade(instance: Touching, **_: Any) -> None:
+    for link in links_of(type(instance)):
+        if not link.is_handled(instance):
+            link.before_delete(_stored(type(instance), instance.pk))
 
 
 @receiver(class_prepared)
-def _watch_cascades(sender: type[models.Model], **_: Any) -> None:
-    # A listener costs the model its fast deletes, so only one with another parent gets it.
-    if issubclass(sender, Touching) and any(
-        field.is_relation and not set(sender.touches.values()) >= {field.name}
-        for field in sender._meta.fields
-    ):
-        pre_delete.connect(_on_cascade, sender=sender)
+def _watch_deletions(sender: type[models.Model], **_: Any) -> None:
+    """Hear of the deletions that reach a model from its parents, past its own `delete`."""
+    if not issubclass(sender, Touching) or not isinstance(sender.touches, dict):
+        return
+    for field in sender._meta.fields:
+        if not isinstance(field, models.ForeignKey):
+            continue
+        is_key = {job: key in (field.name, field.attname) for job, key in sender.touches.items()}
+        if field.remote_field.on_delete is not models.CASCADE:
+            for job in filter(is_key.get, is_key):
+                lazy_related_operation(
+                    partial(_watch_source, job), sender, field.remote_field.model
+                )
+        # A listener costs the model its fast deletes. A row that goes with its owner needs none.
+        elif not all(is_key.values()):
+            pre_delete.connect(_on_cascade, sender=sender)
+
+
+def _watch_source(job: str, _: type[models.Model], source: type[models.Model]) -> None:
+    def on_delete(instance: models.Model, **_: Any) -> None:
+        note(job, "deleted", {instance.pk})
+
+    # A source that is `Touching` notes its own deletion.
+    if not (issubclass(source, Touching) and job in source.touches):
+        pre_delete.connect(on_delete, sender=source, weak=False, dispatch_uid=f"recalc {job}")

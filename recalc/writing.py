@@ -36,9 +36,8 @@ def write(job: "Job[Any]", round_: Round, report: Report) -> None:
 def store(job: "Job[Any]", round_: Round, keys: Collection[Any]) -> tuple[list[Row], list[Row]]:
     """Write outcomes to rows that are already locked. Returns those settled, and those failed."""
     outcomes, standings = job.rows.outcomes, round_.standings
-    fields = outcomes.result_fields
     results = [
-        (key, standings[key].generation, *[result[name] for name in fields])
+        outcomes.encode(key, standings[key].generation, result)
         for key, result in round_.results.items()
         if key in keys
     ]

@@ -72,6 +72,24 @@ def _cell(row: sa.ColumnElement[Any], index: int, kind: TypeEngine[Any]) -> _Per
     return _PerDialect(postgresql=sa.cast(row.op("->>")(position), kind), sqlite=extracted)
 
 
+def json_from_text(text: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    return _PerDialect(postgresql=sa.cast(text, JSONB), sqlite=text)
+
+
+def differs(stored: sa.ColumnElement[Any], new: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    """`IS DISTINCT FROM`, under which JSON's spacing and order of keys do not count."""
+    distinct = stored.is_distinct_from(new)
+    if not isinstance(stored.type, sa.JSON):
+        return distinct
+
+    def nodes(document: sa.ColumnElement[Any]) -> sa.Select[Any]:
+        tree = sa.func.json_tree(document).table_valued("fullkey", "type", "atom")
+        return sa.select(*tree.c).select_from(tree)
+
+    lacking = (sa.except_(nodes(a), nodes(b)).exists() for a, b in [(stored, new), (new, stored)])
+    return _PerDialect(postgresql=distinct, sqlite=sa.and_(distinct, sa.or_(*lacking)).self_group())
+
+
 def fixed_point(column: sa.ColumnElement[Any], places: int) -> sa.ColumnElement[int]:
     """Read a decimal of up to 15 digits, exactly, as an integer with `places` implied decimals."""
     scaled = column.op("*")(sa.literal_column(str(10**places)))

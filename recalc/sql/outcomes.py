@@ -1,13 +1,15 @@
 """The fenced, set-based writes of results and failures."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import orjson
 import sqlalchemy as sa
 from django.db import connection, models
 
-from recalc.sql.constructs import json_rows
+from recalc.sql.constructs import differs, json_from_text, json_rows
+from recalc.sql.results import encoder_of
 from recalc.sql.statement import Row, Statement, as_json
 from recalc.sql.tables import table_of
 
@@ -25,16 +27,33 @@ class OutcomeWriter:
         from recalc.models import Derived
 
         engine_fields = {field.name for field in Derived._meta.fields}
-        self.result_fields = [
-            field.attname
+        self._encoders = {
+            field.attname: encoder_of(field)
             for field in model._meta.concrete_fields
             if field.name not in engine_fields and not field.primary_key
-        ]
+        }
+        self.result_fields = list(self._encoders)
         self.compared_fields = [name for name in self.result_fields if name not in memo_fields]
         self._table = table_of(model)
         self._key = self._table.c[model._meta.pk.attname]
         self._settle = Statement(self._build_settle)
         self._fail = Statement(self._build_fail)
+        self._compare = Statement(self._build_compare)
+
+    def encode(self, key: Any, generation: int, result: Mapping[str, Any]) -> Row:
+        """Make a row for `settle` or `compare`. Raises if the result cannot be stored."""
+        values = [
+            None if (value := result[name]) is None else encode(value)
+            for name, encode in self._encoders.items()
+        ]
+        return key, generation, *values
+
+    def compare(self, results: Sequence[Row]) -> dict[Any, list[str]]:
+        """Name the fields in which each result differs from that stored for its generation."""
+        return {
+            key: list(compress(self.compared_fields, flags))
+            for key, *flags in (self._compare(rows=as_json(results)) if results else [])
+        }
 
     def settle(self, results: Sequence[Row], read_at_ms: int) -> list[Row]:
         """Write rows of key, generation and then the result fields."""
@@ -60,14 +79,31 @@ class OutcomeWriter:
     def _incoming(self, **columns: Any) -> sa.Subquery:
         return json_rows("rows", {"_key": self._key.type, "_generation": sa.BigInteger()} | columns)
 
+    def _incoming_results(self) -> dict[str, sa.ColumnElement[Any]]:
+        kinds = {name: self._table.c[name].type for name in self.result_fields}
+        # JSON arrives as text, since SQLite does not extract a bare `true` or a float unharmed.
+        texts = {name: sa.Text() for name, kind in kinds.items() if isinstance(kind, sa.JSON)}
+        return {
+            name: json_from_text(column) if name in texts else column
+            for name, column in self._incoming(**kinds | texts).c.items()
+        }
+
+    def _build_compare(self) -> sa.ClauseElement:
+        row, new = self._table.c, self._incoming_results()
+        flags = [differs(row[name], new[name]) for name in self.compared_fields]
+        return sa.select(self._key, *flags).where(
+            self._key == new["_key"],
+            row.settled_generation == new["_generation"],
+            sa.or_(sa.false(), *flags),
+        )
+
     def _build_settle(self) -> sa.ClauseElement:
-        row = self._table.c
-        new = self._incoming(**{name: row[name].type for name in self.result_fields}).c
+        row, new = self._table.c, self._incoming_results()
         generation = new["_generation"]
         changed = sa.or_(
             row.settled_generation == 0,
             row.parked_generation > row.settled_generation,
-            *(row[name].is_distinct_from(new[name]) for name in self.compared_fields),
+            *(differs(row[name], new[name]) for name in self.compared_fields),
         )
         values: dict[str, Any] = {
             "settled_generation": generation,

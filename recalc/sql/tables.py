@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from django.db import models
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import INTERVAL, JSONB
 from sqlalchemy.types import TypeEngine
 
 # No lengths or precisions: a cast to such a type would cut a value that should be refused.
@@ -17,6 +17,7 @@ _TYPES: list[tuple[type["models.Field[Any, Any]"], TypeEngine[Any]]] = [
     (models.DateTimeField, sa.DateTime(timezone=True)),
     (models.DateField, sa.Date()),
     (models.TimeField, sa.Time()),
+    (models.DurationField, INTERVAL()),
     (models.UUIDField, sa.Uuid()),
     (models.JSONField, JSONB()),
 ]
