@@ -7,6 +7,7 @@ class OrdersConfig(AppConfig):
     def ready(self) -> None:
         # Importing these registers the job and the chores.
         from orders import (  # noqa: F401
+            monitoring,
             repricing,
             totals,
         )

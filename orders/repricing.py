@@ -67,7 +67,7 @@ def in_state(orders: QuerySet[Order], state: State) -> QuerySet[Order]:
     return orders.filter(stored & ~awaiting_reprice())
 
 
-@recalc.chore(REPRICE_CHORE, every_ms=2000)
+@recalc.chore(REPRICE_CHORE, every_ms=2000, feeds=totals_job.name)
 def reprice_next_chunk() -> bool:
     """Walk the orders once for all waiting changes, starting with the one furthest behind."""
     progress = dict(RateChange.objects.values_list("pk", "done_order_id"))

@@ -1,11 +1,13 @@
 """Runs or revives rows from the calling process, with no worker and no waiting."""
 
 from collections.abc import Collection, Iterator
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from django.db import models, transaction
 
 from recalc import runner
+from recalc.registry import chores
 from recalc.report import Report
 
 if TYPE_CHECKING:
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
 
 def flush(job: "Job[Any]") -> Report:
     """Run each stale row once, now. Its entry in Redis then finds nothing left to do."""
+    for chore in chores.values():
+        while chore.feeds == job.name and chore.step():
+            pass
     total = Report()
     for keys in key_pages(job.model.objects.stale(), job.policy.batch_size):
         report = runner.run(job, keys)
@@ -22,8 +27,8 @@ def flush(job: "Job[Any]") -> Report:
     return total
 
 
-def retry(job: "Job[Any]", keys: Collection[Any] | None = None) -> int:
-    """Revive the parked rows, or those among `keys`. Returns how many there were."""
+def retry(job: "Job[Any]", keys: Collection[Any] | None = None, *, limit: float = inf) -> int:
+    """Revive the parked rows, or those among `keys`, until `limit` is passed. Returns how many."""
     parked = job.model.objects.parked()
     if keys is not None:
         parked = parked.filter(pk__in=keys)
@@ -31,6 +36,8 @@ def retry(job: "Job[Any]", keys: Collection[Any] | None = None) -> int:
     for page in key_pages(parked, 2 * job.policy.batch_size):
         with transaction.atomic():
             revived += len(job.touch_many(page, hurry=True, skip_frozen=True))
+        if revived >= limit:
+            break
     return revived
 
 

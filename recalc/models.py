@@ -10,6 +10,7 @@ from django.dispatch import receiver
 
 from recalc.audit import models as _audit_models  # noqa: F401 - Django finds models only here
 from recalc.errors import FrozenError
+from recalc.monitor import models as _monitor_models  # noqa: F401
 from recalc.states import Lane, State
 
 DerivedT = TypeVar("DerivedT", bound="Derived")

@@ -16,12 +16,9 @@ from prometheus_client.registry import Collector
 
 from recalc.monitor import findings
 from recalc.monitor.counters import JOB_COUNTERS
-from recalc.monitor.findings import Gauge
+from recalc.monitor.findings import JOB_LABEL, Gauge
 from recalc.monitor.overview import JobOverview, Overview
 from recalc.report import HISTOGRAMS, STEPS
-
-# Prometheus keeps `job` for itself.
-JOB_LABEL = "recalc_job"
 
 CountersByJob = Mapping[str, Mapping[str, int]]
 

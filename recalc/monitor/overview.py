@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import DatabaseError, InterfaceError
 
+from recalc.monitor import audits  # noqa: F401 - registers its watcher
 from recalc.monitor.counters import JOB_COUNTERS
 from recalc.monitor.findings import Fact, Finding, Trouble, app_tally, watchers
 from recalc.monitor.stored import Stored, read_stored

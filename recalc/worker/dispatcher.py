@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from recalc.policy import configured_policy
 from recalc.registry import jobs
-from recalc.schedule import chores, leases
+from recalc.schedule import chores, leases, rings
 from recalc.worker.broker import Broker
 from recalc.worker.sweeper import all_chores
 
@@ -84,6 +84,8 @@ class Dispatcher:
         for claim in leases.expire(configured_policy().lease_ms):
             if self._broker.has_room():
                 self._broker.send_batch(claim)
+        for job in jobs:
+            rings.sample(job)
         self._next_heartbeat = monotonic() + HEARTBEAT_MS / 1000
 
     def _send_batch(self, job: "Job[Any]") -> int | None:

@@ -34,6 +34,8 @@ local function keys_of(job)
     cursor = prefix .. 'cursor:',      -- + lane; hash: where an unfinished sweep stopped
     counters = prefix .. 'counters',   -- hash: see `report.py`; job '' has the apps' counters
     recent = prefix .. 'recent',       -- list: a ring of the latest batches
+    points = prefix .. 'points',       -- list: a ring of chart points
+    sampled = prefix .. 'sampled',     -- flag with a TTL: a chart point was added just now
     settled = prefix .. 'settled',     -- channel: the rows that a run has finished with
   }
 end

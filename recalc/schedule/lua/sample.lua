@@ -1,0 +1,19 @@
+-- Add a point to a job's charts, unless the last one is recent.
+-- ARGV: job, least ms between points, size of the ring
+
+local k = keys_of(ARGV[1])
+if not redis.call('SET', k.sampled, 1, 'NX', 'PX', ARGV[2]) then
+  return
+end
+
+local flat, counts, delays = redis.call('HGETALL', k.counters), {}, 0
+for i = 1, #flat, 2 do
+  counts[flat[i]] = flat[i + 1]
+  if string.match(flat[i], '^delay:%d') then
+    delays = delays + flat[i + 1]
+  end
+end
+local backlog = redis.call('HLEN', k.waiting) + redis.call('ZCARD', k.ready)
+local point = string.format('%d %s %s %d %d %s',
+  now, counts.touches or 0, counts.computed or 0, backlog, delays, counts['delay:sum'] or 0)
+push_to_ring(k, k.points, point, tonumber(ARGV[3]))
