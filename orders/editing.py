@@ -16,6 +16,7 @@ from orders.errors import InvalidEditError, OrderChangedError, OrderNotFoundErro
 from orders.models import Line, Order
 from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS, Values
 from orders.totals import totals_job
+from recalc import Lane
 from recalc.sql import Statement, among, as_json, insert_many, table_of, update_many
 from recalc.touching import touch_new
 
@@ -52,11 +53,13 @@ def edit_order(
     remove: Sequence[int] = (),
     actor: str,
     seen_generation: int | None = None,
+    lane: Lane = Lane.LIVE,
 ) -> Edit:
     """Change fields and lines together. Each of `update` has the line's `id` and its changes."""
-    totals_job.admit(order_id)
+    if lane is Lane.LIVE:
+        totals_job.admit(order_id)
     with transaction.atomic():
-        generation = _touch(order_id, seen_generation)
+        generation = _touch(order_id, seen_generation, lane=lane)
         old = dict(zip(ORDER_FIELDS, _order(id=order_id)[0], strict=True))
         order = rules.merge_order(old, fields) if fields else old
         currency = order["currency"]
@@ -100,8 +103,10 @@ def check_unchanged(generation: int, seen_generation: int | None) -> None:
         raise OrderChangedError("The order has changed since it was read. Read it again.")
 
 
-def _touch(order_id: int, seen_generation: int | None, *, hurry: bool = False) -> int:
-    generation = totals_job.touch(order_id, hurry=hurry)
+def _touch(
+    order_id: int, seen_generation: int | None, *, lane: Lane = Lane.LIVE, hurry: bool = False
+) -> int:
+    generation = totals_job.touch_many([order_id], lane=lane, hurry=hurry).get(order_id)
     if generation is None:
         raise OrderNotFoundError(order_id)
     check_unchanged(generation - 1, seen_generation)

@@ -9,7 +9,9 @@ import sqlalchemy as sa
 
 from orders import limits
 from orders.models import Change
-from recalc.sql import Statement, table_of
+from recalc.sql import Statement, insert_many, table_of
+
+_COLUMNS = "order_id", "generation", "actor", "action", "details"
 
 
 def record(order_id: int, generation: int, actor: str, action: str, **details: Any) -> None:
@@ -19,8 +21,20 @@ def record(order_id: int, generation: int, actor: str, action: str, **details: A
         generation=generation,
         actor=actor[: limits.NAME_LENGTH],
         action=action,
-        details=orjson.dumps({k: v for k, v in details.items() if v}, default=_plain).decode(),
+        details=_encode(details).decode(),
     )
+
+
+def record_many(
+    entries: Iterable[tuple[int, int, Mapping[str, Any]]], actor: str, action: str
+) -> None:
+    """Like `record`, in one statement. An entry is an order's id, its generation and details."""
+    actor = actor[: limits.NAME_LENGTH]
+    rows = [
+        (order_id, generation, actor, action, orjson.Fragment(_encode(details)))
+        for order_id, generation, details in entries
+    ]
+    insert_many(Change, _COLUMNS, rows)
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
@@ -32,11 +46,14 @@ def describe_lines(lines: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
     return [{name: line[name] for name in shown} for line in lines]
 
 
+def _encode(details: Mapping[str, Any]) -> bytes:
+    return orjson.dumps({name: value for name, value in details.items() if value}, default=_plain)
+
+
 def _plain(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
 @Statement
 def _insert() -> sa.ClauseElement:
-    names = "order_id", "generation", "actor", "action", "details"
-    return table_of(Change).insert().values({name: sa.bindparam(name) for name in names})
+    return table_of(Change).insert().values({name: sa.bindparam(name) for name in _COLUMNS})

@@ -1,0 +1,147 @@
+"""Turns the cells of one column into values of its field, within that field's limits."""
+
+import shlex
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any, NamedTuple
+
+from django.db import models
+
+from orders import limits, places
+from orders.files.export import FIGURE_COLUMNS
+from orders.files.layouts import Layout
+from orders.files.lines import PLACES
+from orders.files.numbers import NumberReader
+from orders.files.options import Options
+from orders.files.problems import quoted
+from orders.files.text import unescape
+from orders.models import ImportKey, Line, Order, Status
+from orders.pricing.money import AMOUNT_PLACES, to_fixed
+from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS
+
+REMEMBERED_CELLS = 30_000
+
+
+class Range(NamedTuple):
+    places: int
+    least: Decimal | int
+    most: Decimal | int
+
+    @classmethod
+    def of(cls, digits: limits.Digits, *, signed: bool) -> "Range":
+        most = Decimal(10**digits.total - 1).scaleb(-digits.places)
+        return cls(digits.places, -most if signed else 0, most)
+
+
+_PERCENT = Range(limits.PERCENT.places, 0, 100)
+NUMBERS = {
+    "quantity": Range.of(limits.QUANTITY, signed=True),
+    "unit_price": Range.of(limits.UNIT_PRICE, signed=True),
+    "weight_grams": Range(0, 0, limits.MAX_WEIGHT_GRAMS),
+    **dict.fromkeys(("tax_rate", "discount_percent", "shipping_tax_rate"), _PERCENT),
+    **dict.fromkeys(
+        ("discount", "discount_amount", "shipping_amount"), Range.of(limits.AMOUNT, signed=False)
+    ),
+    **dict.fromkeys(FIGURE_COLUMNS.values(), Range(AMOUNT_PLACES, -(10**15), 10**15)),
+}
+_LENGTHS = {
+    field.name: field.max_length
+    for model in (Order, Line, ImportKey)
+    for field in model._meta.concrete_fields
+    if isinstance(field, models.CharField)
+}
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "0"), False
+)
+_STATUSES = {status.value: status.value for status in Status} | {"canceled": "cancelled"}
+
+
+class Invalid(NamedTuple):
+    message: str
+
+
+class Column(dict[Any, Any]):
+    """Maps a cell to its value: `None` if empty, or an `Invalid`. Most cells have been seen."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self._read = read
+        self.saw_invalid = False
+
+    def __missing__(self, cell: Any) -> Any:
+        if len(self) >= REMEMBERED_CELLS:
+            self.clear()
+        try:
+            value = self._read(cell) if str(cell).strip() else None
+        except ValueError as error:
+            value, self.saw_invalid = Invalid(str(error)), True
+        self[cell] = value
+        return value
+
+
+def column_for(field: str, layout: Layout, options: Options, numbers: NumberReader) -> Column:
+    if field in NUMBERS:
+        return Column(partial(_number, field, numbers))
+    convert: Callable[[str], Any] | None = {
+        "currency": places.currency_code,
+        "country": places.country_code,
+        "region": str,  # checked later, with its country
+        "status": partial(_one_of, _STATUSES, "open, confirmed or cancelled"),
+        "tax_class": partial(_fitting, field),
+        "shipping_method": partial(_fitting, field),
+    }.get(field)
+    if field == "taxable" or isinstance((ORDER_DEFAULTS | LINE_DEFAULTS).get(field), bool):
+        convert = partial(_one_of, _TRUTHS, "true or false")
+    if convert:
+        return Column(partial(_code, convert, options.alias))
+    if field == "postal_code" and layout.shopify:
+        return Column(lambda cell: _fitting(field, _text(cell).removeprefix("'")))
+    return Column(lambda cell: _fitting(field, _text(cell)))
+
+
+def alias_hint(value: str) -> str:
+    return f"Or map it with --alias {shlex.quote(f'{value}=VALUE')}."
+
+
+def _text(cell: str | float) -> str:
+    text = unescape(str(cell))
+    if "\0" in text:
+        raise ValueError(f"{quoted(text)} holds a NUL character, which cannot be stored.")
+    return text
+
+
+def _fitting(field: str, text: str) -> str:
+    most = _LENGTHS.get("key" if field == "order_key" else field)
+    if most and len(text) > most:
+        raise ValueError(f"{quoted(text)} is longer than {most:,} characters.")
+    return text
+
+
+def _code(convert: Callable[[str], Any], aliases: dict[str, str], cell: str | float) -> Any:
+    given = _text(cell)
+    text = aliases.get(given.casefold(), given)
+    if len(text) > limits.NAME_LENGTH:
+        raise ValueError(f"{quoted(text)} is too long.")
+    try:
+        return convert(text) if text else None
+    except ValueError as error:
+        raise ValueError(f"{error} {alias_hint(given)}") from None
+
+
+def _one_of(choices: dict[str, Any], wanted: str, text: str) -> Any:
+    if text.casefold() not in choices:
+        raise ValueError(f"{quoted(text)} is not known. Use {wanted}.")
+    return choices[text.casefold()]
+
+
+def _number(field: str, numbers: NumberReader, cell: str | float) -> Decimal | int:
+    allowed = NUMBERS[field]
+    if allowed is _PERCENT and isinstance(cell, str):
+        cell = cell.strip().removesuffix("%")
+    number = numbers.read(cell)
+    if not allowed.least <= number <= allowed.most:
+        raise ValueError(f"{quoted(cell)} must be between {allowed.least} and {allowed.most}.")
+    if number != round(number, allowed.places):
+        raise ValueError(f"{quoted(cell)} has more than {allowed.places} decimals.")
+    # Lines hold fixed-point integers.
+    return to_fixed(number, allowed.places) if field in {*PLACES, "weight_grams"} else number

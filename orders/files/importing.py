@@ -1,0 +1,118 @@
+"""Imports a file in three passes: group its rows by order, check every order, then save them."""
+
+import io
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from math import inf
+from time import monotonic
+from typing import BinaryIO
+
+from django.db import OperationalError
+
+from orders.errors import OrderChangedError
+from orders.files import limits
+from orders.files.assembling import Assembler
+from orders.files.cells import NUMBERS
+from orders.files.drafts import Draft
+from orders.files.numbers import NumberReader
+from orders.files.options import Options
+from orders.files.planning import Planner, Step
+from orders.files.problems import FileRefusedError, Problems
+from orders.files.report import Report
+from orders.files.saving import save
+from orders.files.sheets import open_sheet
+from orders.files.staging import Stage
+from orders.totals import totals_job
+from recalc import TransientError
+
+TRIES = 3
+# An edit takes a few statements of its own, and a remote price a call, so fewer fit a transaction.
+EDITS_AT_ONCE = 25
+
+# Takes the name of a pass, how far it has come, and how far it has to go.
+Progress = Callable[[str, int, int], None]
+
+
+def import_file(
+    file: BinaryIO,
+    options: Options,
+    *,
+    actor: str,
+    dry_run: bool = False,
+    sizes: limits.Sizes = limits.COMMAND,
+    progress: Progress = lambda *_: None,
+    saving_seconds: float = inf,
+) -> Report:
+    """Raises `FileRefusedError` before anything is saved. Later trouble sets `Report.stopped`."""
+    problems = Problems()
+    size = file.seek(0, io.SEEK_END)
+    with closing(Stage()) as stage:
+        with open_sheet(file, options, sizes, problems) as sheet:
+            for _ in stage.fill(sheet, problems):
+                progress("Reading", file.tell(), size)
+        layout = sheet.layout
+        numeric = [index for index, name in enumerate(layout.positions) if name in NUMBERS]
+        numbers = NumberReader(
+            options.decimal_mark,
+            partial(stage.cells, numeric),
+            comma_separated=sheet.comma_separated,
+        )
+        assembler = Assembler(layout, options, numbers, problems)
+        planner = Planner(layout, options, assembler.stated, problems)
+        columns = {layout.title(name): name for name in layout.positions}
+        report = Report(columns=columns, unread_columns=layout.unread)
+
+        rows_checked = to_save = 0
+        for chunk in stage.chunks():
+            steps = planner.plan(list(assembler.drafts(chunk)), saving=False)
+            report.add(step for step in steps if dry_run or not step.writes)
+            for batch in [] if dry_run else _batches([step for step in steps if step.writes]):
+                stage.keep(batch)
+                to_save += len(batch)
+            rows_checked += sum(map(len, chunk))
+            progress("Checking", rows_checked, stage.row_count)
+        problems.raise_any()
+
+        saved, stop_at = 0, monotonic() + saving_seconds
+        for drafts in stage.kept():
+            try:
+                if saved and monotonic() > stop_at:
+                    raise TimeoutError("Its time ran out.")
+                report.add(_save(drafts, planner, actor))
+            except _STOPS as error:
+                report.stopped = (
+                    f"The import stopped with {to_save - saved:,} orders to go. {error}"
+                )
+                break
+            saved += len(drafts)
+            progress("Saving", saved, to_save)
+    return report
+
+
+_STOPS = (FileRefusedError, OrderChangedError, TransientError, OperationalError, TimeoutError)
+
+
+def _batches(steps: list[Step]) -> list[list[Draft]]:
+    batches: list[list[Draft]] = []
+    slow = EDITS_AT_ONCE
+    for step in steps:
+        if slow == EDITS_AT_ONCE:
+            batches.append([])
+            slow = 0
+        batches[-1].append(step.draft)
+        slow += bool(step.edit or (step.closing and totals_job.remote))
+    return batches
+
+
+def _save(drafts: list[Draft], planner: Planner, actor: str, tries: int = TRIES) -> list[Step]:
+    """Plans again, as the orders may have changed since the check."""
+    steps = planner.plan(drafts, saving=True)
+    planner.problems.raise_any()
+    try:
+        save(steps, actor)
+    except OrderChangedError:
+        if tries == 1:
+            raise
+        return _save(drafts, planner, actor, tries - 1)
+    return steps

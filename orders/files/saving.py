@@ -1,0 +1,81 @@
+"""Saves one chunk of whole orders in one short transaction."""
+
+from itertools import chain, repeat
+from operator import itemgetter
+
+from django.db import IntegrityError, transaction
+
+from orders import editing, history, lifecycle
+from orders.editing import LINE_FIELDS, ORDER_FIELDS
+from orders.errors import OrderChangedError
+from orders.files.lines import columns_of, written_out
+from orders.files.planning import Step
+from orders.models import ImportKey, Line, Order, Status
+from orders.rules import ORDER_DEFAULTS
+from orders.totals import totals_job
+from recalc import Lane, PermanentError
+from recalc.clock import now_ms
+from recalc.computing import Round
+from recalc.sql import insert_many
+from recalc.touching import touch_new
+
+_order_row = itemgetter(*ORDER_FIELDS)
+
+
+def save(steps: list[Step], actor: str) -> None:
+    """Raises `OrderChangedError`, having saved nothing, if the steps are out of date."""
+    new = [step for step in steps if step.order_id is None]
+    old = {step.order_id: step for step in steps if step.order_id is not None and step.writes}
+    # Made before the transaction, during which SQLite's other writers wait.
+    lines = written_out(columns_of([line for step in new for line in step.draft.lines]))
+    line_columns = [list(column) for column in lines.values()]
+    with transaction.atomic():
+        seen = {order_id: step.generation for order_id, step in old.items()}
+        if old and {row.key: row.generation for row in totals_job.rows.lock(old)} != seen:
+            raise OrderChangedError("Someone else is changing the same orders.")
+        for order_id, step in old.items():
+            if step.edit:
+                editing.edit_order(order_id, **step.edit._asdict(), actor=actor, lane=Lane.BULK)
+        created = _create(new, line_columns, actor) if new else {}
+        for status in Status.CONFIRMED, Status.CANCELLED:
+            if closing := {
+                k: step for k, step in (old | created).items() if step.closing == status
+            }:
+                _close(closing, status, actor)
+
+
+def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> dict[int, Step]:
+    drafts = [step.draft for step in steps]
+    try:
+        ids = insert_many(Order, ORDER_FIELDS, [_order_row(draft.fields) for draft in drafts])
+        by_id = dict(zip(ids, drafts, strict=True))
+        if keys := [(order_id, draft.key) for order_id, draft in by_id.items() if draft.key]:
+            insert_many(ImportKey, ("order_id", "key"), keys)
+    except IntegrityError as error:
+        raise OrderChangedError("Someone else is creating the same orders.") from error
+    touch_new(totals_job, ids, Lane.BULK)
+    owners = chain.from_iterable(repeat(key, len(draft.lines)) for key, draft in by_id.items())
+    insert_many(Line, ("order_id", *LINE_FIELDS), zip(owners, *line_columns, strict=True))
+    entries = (
+        (
+            key,
+            1,
+            {"fields": history.differences(ORDER_DEFAULTS, d.fields), "line_count": len(d.lines)},
+        )
+        for key, d in by_id.items()
+    )
+    history.record_many(entries, actor, "created")
+    return dict(zip(ids, steps, strict=True))
+
+
+def _close(steps: dict[int, Step], status: Status, actor: str) -> None:
+    """The outcomes were computed from the very values that these locked orders now hold."""
+    round_ = Round(now_ms(), {row.key: row for row in totals_job.rows.lock(steps)})
+    for order_id, step in steps.items():
+        if isinstance(step.outcome, PermanentError):
+            round_.failures[order_id] = step.outcome
+        elif step.outcome is not None:
+            round_.results[order_id] = step.outcome
+    lifecycle.close_locked(list(steps), status, round_)
+    entries = round_.standings.values()
+    history.record_many(((row.key, row.generation + 1, {}) for row in entries), actor, status.value)
