@@ -8,6 +8,8 @@ class OrdersConfig(AppConfig):
         # Importing these registers the job and the chores.
         from orders import (  # noqa: F401
             monitoring,
+            pruning,
             repricing,
             totals,
         )
+        from orders.events.webhooks import delivering, watching  # noqa: F401

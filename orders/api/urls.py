@@ -8,7 +8,7 @@ from django.urls import URLPattern, re_path
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import Swagger
 
-from orders.api import orders, rates, totals
+from orders.api import events, orders, rates, totals
 from orders.api.auth import View, requires
 from orders.api.openapi import DocumentedAPI
 from orders.api.parsing import ExactParser
@@ -28,6 +28,7 @@ for kind in (Exception, Http404, HttpError, ValidationError):
 
 api.add_router("", orders.router)
 api.add_router("", totals.router)
+api.add_router("", events.router)
 api.add_router("/tax-rates", rates.tax_router)
 api.add_router("/shipping-rates", rates.shipping_router)
 

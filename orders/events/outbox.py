@@ -4,8 +4,11 @@ from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
+from django.db import transaction
 
-from orders.models import Event, EventType, Order, Totals
+import recalc
+from orders.models import Endpoint, Event, EventType, Order, Totals
+from orders.models.webhooks import WEBHOOKS_CHORE
 from recalc.sql import Statement, among, as_json, new_uuid, table_of
 
 _COPIED = (
@@ -17,6 +20,18 @@ _COPIED = (
 def record(kind: EventType, order_ids: Collection[int]) -> None:
     if order_ids:
         _record(kind=kind.value, ids=as_json(order_ids))
+        transaction.on_commit(_wake_webhooks, robust=True)
+
+
+def _wake_webhooks() -> None:
+    if _any_endpoint():
+        recalc.wake(WEBHOOKS_CHORE)
+
+
+@Statement
+def _any_endpoint() -> sa.ClauseElement:
+    endpoint = table_of(Endpoint).c
+    return sa.select(endpoint.id).where(endpoint.enabled).limit(1)
 
 
 @Statement

@@ -1,4 +1,4 @@
-from orders.models.events import Event, EventType
+from orders.models.events import Event, EventType, Feed
 from orders.models.files import ImportKey, Upload
 from orders.models.history import Change
 from orders.models.idempotency import IdempotencyRecord
@@ -7,16 +7,21 @@ from orders.models.rates import RateChange, ShippingRate, TaxRate
 from orders.models.samples import Sample
 from orders.models.tokens import Token
 from orders.models.totals import Totals
+from orders.models.webhooks import Delivery, Endpoint, Retry
 
 __all__ = [
     "Change",
+    "Delivery",
+    "Endpoint",
     "Event",
     "EventType",
+    "Feed",
     "IdempotencyRecord",
     "ImportKey",
     "Line",
     "Order",
     "RateChange",
+    "Retry",
     "Sample",
     "ShippingRate",
     "Status",

@@ -1,5 +1,7 @@
 """The outbox: each event is saved in the transaction of the change that it tells of."""
 
+from uuid import UUID
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -42,3 +44,17 @@ class Event(StoredFigures):
 
     def __str__(self) -> str:
         return f"{self.type} {self.order_id}"
+
+
+class Feed(models.Model):
+    """One row. Whoever numbers or prunes events holds its lock."""
+
+    # The last event that was pruned, so that a cursor which rests on it stays good.
+    pruned_sequence = models.BigIntegerField(default=0)
+    pruned_uuid = models.UUIDField(default=UUID(int=0))
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Events after {self.pruned_sequence}"

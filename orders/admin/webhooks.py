@@ -1,0 +1,205 @@
+"""Webhook endpoints, with a test button and replay, and the log of deliveries."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.views.decorators.http import require_POST
+
+from orders.events import numbering
+from orders.events.webhooks import endpoints
+from orders.models import Delivery, Endpoint, EventType
+
+
+class EndpointForm(forms.ModelForm[Endpoint]):
+    event_types = forms.MultipleChoiceField(
+        choices=[(kind, kind) for kind in EventType.values],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Tick none to get every type.",
+    )
+
+    class Meta:
+        model = Endpoint
+        fields = ("name", "url", "secret", "event_types", "enabled")
+        widgets = {name: forms.TextInput({"size": 70}) for name in ("url", "secret")}
+        help_texts = {
+            "secret": "Give this to the receiver, which checks each signature with it.",
+            "enabled": "Events wait while this is off, until they are pruned.",
+        }
+
+
+class ReplayForm(forms.Form):
+    since = forms.DateTimeField()
+
+
+@admin.register(Endpoint)
+class EndpointAdmin(admin.ModelAdmin[Endpoint]):
+    form = EndpointForm
+    list_display = ("name", "health", "types", "backlog", "dropped", "log")
+    readonly_fields = ("health", "backlog", "dropped", "log")
+    ordering = ("name",)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
+        settings = (None, {"fields": EndpointForm.Meta.fields})
+        if obj is None:
+            return [settings]
+        if not self.has_change_permission(request, obj):
+            # The secret, and often the URL, would let their reader forge events.
+            settings = (None, {"fields": ("name", "types", "enabled")})
+        return [settings, ("Deliveries", {"fields": self.readonly_fields})]
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        numbering.number_all()  # ahead of the form's transaction, which this would make long
+        return super().add_view(request, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Endpoint, form: Any, change: bool) -> None:
+        # The other fields are the workers', and may have moved since they were read.
+        obj.save(update_fields=form.changed_data if change else None)
+        if change and obj.enabled and {"url", "secret", "enabled"} & set(form.changed_data):
+            endpoints.resume(obj)
+
+    @admin.display(description="state")
+    def health(self, endpoint: Endpoint) -> str:
+        return f"{endpoint.state.capitalize()}. {endpoint.error}".strip().removesuffix(".")
+
+    @admin.display(description="event types")
+    def types(self, endpoint: Endpoint) -> str:
+        return ", ".join(endpoint.event_types) or "All"
+
+    def backlog(self, endpoint: Endpoint) -> str:
+        return str(endpoints.backlog(endpoint))
+
+    def log(self, endpoint: Endpoint) -> str:
+        url = reverse(
+            "admin:orders_delivery_changelist", query={"endpoint__id__exact": endpoint.pk}
+        )
+        return format_html('<a href="{}">Delivery log</a>', url)
+
+    def get_urls(self) -> list[URLPattern]:
+        buttons = {"test": self._test, "retry": self._retry, "replay": self._replay}
+        own = [
+            path(f"<int:pk>/{name}/", self._button(act), name=f"orders_endpoint_{name}")
+            for name, act in buttons.items()
+        ]
+        return own + super().get_urls()
+
+    def _button(self, act: Callable[[HttpRequest, Endpoint], None]) -> Callable[..., HttpResponse]:
+        def view(request: HttpRequest, pk: int) -> HttpResponse:
+            if not self.has_change_permission(request):
+                raise PermissionDenied
+            act(request, get_object_or_404(Endpoint, pk=pk))
+            return redirect("admin:orders_endpoint_change", pk)
+
+        return self.admin_site.admin_view(require_POST(view))
+
+    def _test(self, request: HttpRequest, endpoint: Endpoint) -> None:
+        outcome = endpoints.send_test(endpoint)
+        if outcome.delivered:
+            messages.success(request, f"The test was delivered in {outcome.duration_ms} ms.")
+        else:
+            messages.error(request, f"The test failed. {outcome.summary}")
+
+    def _retry(self, request: HttpRequest, endpoint: Endpoint) -> None:
+        endpoints.resume(endpoint)
+        messages.success(request, "The backlog will be tried now.")
+
+    def _replay(self, request: HttpRequest, endpoint: Endpoint) -> None:
+        form = ReplayForm(request.POST)
+        if not form.is_valid():
+            messages.error(request, "Enter the date and time from which to replay.")
+            return
+        since = f"since {form.cleaned_data['since']:%Y-%m-%d %H:%M %Z}"
+        if endpoints.replay_since(endpoint, form.cleaned_data["since"]):
+            self.log_change(request, endpoint, f"Replayed the events {since}.")
+            messages.success(request, f"The events {since} will be sent again.")
+        else:
+            messages.warning(request, f"There are no events {since}.")
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(admin.ModelAdmin[Delivery]):
+    list_display = (
+        *("time", "endpoint", "type", "order_id", "sequence", "attempt"),
+        *("delivered", "status", "duration_ms", "excerpt"),
+    )
+    fields = (*list_display[:2], "event_id", *list_display[2:-1], "body")
+    list_filter = ("endpoint", "delivered")
+    list_select_related = ("endpoint",)
+    search_fields = ("order_id",)
+    search_help_text = "An order's number, or an event's id."
+    ordering = ("-pk",)
+    sortable_by = ()
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    actions = ("replay",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
+        """A deleted endpoint's log stays out of sight until it is pruned."""
+        known = list(Endpoint.objects.values_list("pk", flat=True))
+        return super().get_queryset(request).filter(endpoint__in=known)
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Delivery], search_term: str
+    ) -> tuple[QuerySet[Delivery], bool]:
+        term = search_term.strip()
+        if not term:
+            return queryset, False
+        matching = Q(pk=None)
+        for field, parse in ("order_id", int), ("event_id", UUID):
+            with suppress(ValueError):
+                matching |= Q(**{field: parse(term)})
+        return queryset.filter(matching), False
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Delivery | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Delivery | None = None) -> bool:
+        return False
+
+    def has_replay_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("orders.change_endpoint")
+
+    @admin.display(description="time (UTC)")
+    def time(self, delivery: Delivery) -> str:
+        return f"{delivery.at:%Y-%m-%d %H:%M:%S}"
+
+    @admin.display(description="response")
+    def excerpt(self, delivery: Delivery) -> str:
+        return Truncator(delivery.response).chars(50)
+
+    @admin.display(description="response")
+    def body(self, delivery: Delivery) -> str:
+        return format_html('<pre style="margin: 0; padding: 0">{}</pre>', delivery.response)
+
+    @admin.action(description="Replay the selected events", permissions=["replay"])
+    def replay(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
+        events = queryset.exclude(sequence=None).order_by().values_list("endpoint", "sequence")
+        chosen = list(events.distinct()[: endpoints.MAX_REPLAY + 1])
+        if len(chosen) > endpoints.MAX_REPLAY:
+            advice = "For more, replay from a time on the endpoint's page."
+            messages.error(request, f"Select up to {endpoints.MAX_REPLAY:,} events. {advice}")
+            return
+        sequences = defaultdict(list)
+        for endpoint_id, sequence in chosen:
+            sequences[endpoint_id].append(sequence)
+        found = Endpoint.objects.filter(pk__in=sequences)
+        kept = sum(endpoints.replay(endpoint, sequences[endpoint.pk]) for endpoint in found)
+        if kept:
+            messages.success(request, f"Events to be sent again: {kept:,}.")
+        if kept < len(chosen) or not chosen:
+            messages.warning(request, "Tests, and events that were pruned, cannot be replayed.")

@@ -1,0 +1,1 @@
+"""Sends events to endpoints, to the Standard Webhooks specification."""

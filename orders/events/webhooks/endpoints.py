@@ -1,0 +1,110 @@
+"""What an operator does with an endpoint, and the size of its backlog."""
+
+from collections.abc import Collection
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+import recalc
+from orders.events import feed, numbering
+from orders.events.webhooks import rounds, sending
+from orders.events.webhooks.messages import Message, Outcome
+from orders.models import Endpoint, Event, Retry
+from orders.models.webhooks import WEBHOOKS_CHORE
+from recalc.monitor import bounded_count
+from recalc.sql.lookups import one_of
+
+# Past this many, events of types that an endpoint does not want count as waiting too.
+EXACT_BACKLOG = 20_000
+MAX_REPLAY = 10_000
+
+
+class Backlog(NamedTuple):
+    waiting: int
+    retrying: int
+
+    def __str__(self) -> str:
+        return f"{self.waiting:,} waiting, {self.retrying:,} to retry"
+
+
+def backlog(endpoint: Endpoint) -> Backlog:
+    last = numbering.last_sequence()
+    waiting = max(0, last - endpoint.sent_sequence)
+    if endpoint.event_types and 0 < waiting <= EXACT_BACKLOG:
+        waiting = _unsent(endpoint, last).count()
+    return Backlog(waiting, bounded_count(endpoint.retry_set.all()))
+
+
+def send_test(endpoint: Endpoint) -> Outcome:
+    [outcome] = sending.send(endpoint.url, endpoint.secret, [Message.test()]).result()
+    rounds.log(endpoint, [outcome])
+    return outcome
+
+
+@transaction.atomic
+def resume(endpoint: Endpoint) -> None:
+    """End an endpoint's pause, and have its retries fall due now."""
+    _interrupt(endpoint, failures=0, error="")
+    endpoint.retry_set.update(due_ms=0)
+
+
+@transaction.atomic
+def replay(endpoint: Endpoint, sequences: Collection[int]) -> int:
+    """Send these events again. Returns how many of them are still kept."""
+    _interrupt(endpoint)
+    endpoint.refresh_from_db()
+    kept = Event.objects.filter(one_of("sequence", sequences)).values_list("sequence", flat=True)
+    Retry.objects.bulk_create(
+        # A later one is on its way already.
+        [Retry(endpoint=endpoint, sequence=n) for n in kept if n and n <= endpoint.sent_sequence],
+        update_conflicts=True,
+        unique_fields=["endpoint", "sequence"],
+        update_fields=["due_ms"],
+    )
+    return len(kept)
+
+
+def replay_since(endpoint: Endpoint, moment: datetime) -> bool:
+    """Send again every kept event from a moment on, even from before the endpoint was added."""
+    numbering.number_all()
+    later = Event.objects.filter(sequence__isnull=False, created_at__gte=moment)
+    first = later.order_by("sequence").values_list("sequence", flat=True).first()
+    if first is None:
+        return False
+    with transaction.atomic():
+        _interrupt(endpoint)
+        before = max(first - 1, feed.oldest().sequence)
+        Endpoint.objects.filter(pk=endpoint.pk, sent_sequence__gt=before).update(
+            sent_sequence=before
+        )
+        endpoint.retry_set.filter(sequence__gt=before).delete()
+    return True
+
+
+def drop_through(sequence: int) -> int:
+    """Give up on the events that this transaction is about to prune. Returns how many were owed."""
+    total = 0
+    for endpoint in Endpoint.objects.select_for_update().order_by("pk"):
+        dropped, _ = endpoint.retry_set.filter(sequence__lte=sequence).delete()
+        if dropped or endpoint.sent_sequence < sequence:
+            dropped += _unsent(endpoint, sequence).count()
+            endpoint.sent_sequence = max(endpoint.sent_sequence, sequence)
+            endpoint.dropped += dropped
+            endpoint.lease = None
+            endpoint.save()
+            total += dropped
+    return total
+
+
+def _unsent(endpoint: Endpoint, through: int) -> QuerySet[Event]:
+    events = Event.objects.filter(sequence__gt=endpoint.sent_sequence, sequence__lte=through)
+    return events.filter(type__in=endpoint.event_types) if endpoint.event_types else events
+
+
+def _interrupt(endpoint: Endpoint, **changes: Any) -> None:
+    """Lock an endpoint, and have a new round take the place of any pause or round in flight."""
+    Endpoint.objects.filter(pk=endpoint.pk).update(lease=None, not_before_ms=0, **changes)
+    transaction.on_commit(partial(recalc.wake, WEBHOOKS_CHORE))
