@@ -9,3 +9,4 @@ class RecalcConfig(AppConfig):
     def ready(self) -> None:
         # Importing these registers the system checks and the chores.
         from recalc import checks, model_checks  # noqa: F401
+        from recalc.audit import chores  # noqa: F401

@@ -107,9 +107,13 @@ def _write(
     return [] if wait else [key for key in keys if key not in held]
 
 
+def storable(message: str) -> str:
+    """Neither database stores a NUL or half a surrogate pair."""
+    return message[:MAX_ERROR_LENGTH].replace("\0", "").encode(errors="replace").decode()
+
+
 def _describe(job: "Job[Any]", failure: Failure, attempts: int) -> Row:
-    # Neither database stores a NUL or half a surrogate pair.
-    message = str(failure)[:MAX_ERROR_LENGTH].replace("\0", "").encode(errors="replace").decode()
+    message = storable(str(failure))
     if isinstance(failure, PermanentError):
         return message, failure.code, failure.details, None
     ceiling = min(job.policy.retry_max_ms, job.policy.retry_base_ms << min(attempts, 32))

@@ -4,6 +4,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from recalc.report import STEPS
+
 JOB_NAME_LENGTH = 100
 
 
@@ -46,6 +48,14 @@ class AuditRun(models.Model):
     @property
     def seen(self) -> int:
         return self.checked + self.skipped + self.unchecked
+
+    @property
+    def seconds(self) -> float:
+        return round(((self.finished_at or timezone.now()) - self.started_at).total_seconds(), 3)
+
+    @property
+    def step_seconds(self) -> dict[str, float]:
+        return {step: round(getattr(self, f"{step}_ms") / 1000, 3) for step in STEPS}
 
 
 class AuditPartition(models.Model):

@@ -1,0 +1,67 @@
+"""Confirms which suspects have drifted, describes them and repairs them."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from recalc.audit.inspection import Suspect
+from recalc.audit.models import AuditFinding, AuditRun
+from recalc.backfill import without_derived_row
+from recalc.job import Job
+from recalc.sql.lookups import one_of
+from recalc.states import Lane
+from recalc.writing import storable
+
+MAX_FINDINGS = 1000
+MAX_VALUE_LENGTH = 200
+
+
+class RowBusyError(Exception):
+    """An edit that may yet be rolled back holds a row that needs a repair."""
+
+
+def record(job: Job[Any], run: AuditRun, suspects: Mapping[Any, Suspect]) -> None:
+    """Count the suspects into `run`, in the transaction that moves their checkpoint."""
+    # Before the generations are read again: a row stops being exempt by being touched.
+    exempt = set(job.exempt_from_audit(list(suspects)))
+    keys = [key for key in suspects if key not in exempt]
+    # Waiting for one lock would hold up the edits of all the rows locked before it.
+    held = job.rows.lock_free(keys) if run.repair else set()
+    generations = {row.key: row.generation for row in job.rows.read(keys)}
+    bare = without_derived_row(job).filter(one_of("pk", set(keys) - generations.keys()))
+    stored: dict[Any, int | None] = {
+        **dict.fromkeys(bare.values_list("pk", flat=True)),
+        **generations,
+    }
+    drifted = {key: suspects[key] for key in keys if stored.get(key, 0) == suspects[key].generation}
+
+    listed = dict(islice(drifted.items(), max(0, MAX_FINDINGS - run.drifted)))
+    AuditFinding.objects.bulk_create(_findings(job, run, listed))
+    if run.repair:
+        if (drifted.keys() & generations.keys()) - held:
+            raise RowBusyError
+        run.repaired += len(job.touch_many(drifted, lane=Lane.BULK, skip_frozen=True))
+    run.checked += len(drifted)
+    run.drifted += len(drifted)
+    run.skipped += len(suspects) - len(drifted)
+
+
+def _findings(job: Job[Any], run: AuditRun, drifted: Mapping[Any, Suspect]) -> list[AuditFinding]:
+    fields = job.rows.outcomes.compared_fields
+    rows = job.model.objects.filter(one_of("pk", drifted)).values("pk", *fields)
+    stored = {row["pk"]: row for row in rows}
+    findings = []
+    for key, suspect in drifted.items():
+        differences = "; ".join(
+            f"{name}: stored {_shown(stored[key][name])}, computed {_shown(value)}"
+            for name, value in suspect.computed.items()
+            if key in stored
+        )
+        detail = storable(differences or suspect.message)
+        findings.append(AuditFinding(run=run, key=str(key), kind=suspect.kind, detail=detail))
+    return findings
+
+
+def _shown(value: Any) -> str:
+    text = repr(value) if isinstance(value, str) else str(value)
+    return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}…"

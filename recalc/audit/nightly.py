@@ -1,0 +1,53 @@
+"""Starts each job's repairing audit once a day, however many workers ask."""
+
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from recalc.audit import options, runs
+from recalc.audit.models import AuditSchedule
+from recalc.job import Job
+from recalc.registry import jobs
+
+
+def is_audited_nightly(job: Job[Any]) -> bool:
+    allowed = not job.remote or options.nightly_may_call_remote()
+    return allowed and options.nightly_time() is not None
+
+
+def start_due_audits(now: datetime) -> None:
+    at = options.nightly_time()
+    if at is None:
+        return
+    due = _latest(at, now)
+    served = dict(AuditSchedule.objects.values_list("job", "served_until"))
+    for job in filter(is_audited_nightly, jobs.values()):
+        if job.name not in served:
+            # A new job owes nothing for the nights before this minute.
+            first = {"served_until": now.replace(second=0, microsecond=0) - timedelta(seconds=1)}
+            schedule, _ = AuditSchedule.objects.get_or_create(job=job.name, defaults=first)
+            served[job.name] = schedule.served_until
+        if served[job.name] < due:
+            _start(job, due, now)
+
+
+@transaction.atomic
+def _start(job: Job[Any], due: datetime, now: datetime) -> None:
+    owed = AuditSchedule.objects.filter(job=job.name, served_until__lt=due)
+    if not owed.select_for_update().first():
+        return
+    _, made = runs.start(job, repair=True, remote=options.nightly_may_call_remote(), nightly=True)
+    # While another audit is under way, this one stays owed.
+    if made:
+        # `due` is the later one if the clocks went forward past it.
+        owed.update(served_until=max(due, now))
+
+
+def _latest(at: time, now: datetime) -> datetime:
+    """The last time that the clock on the wall showed `at`."""
+    local = timezone.localtime(now, timezone.get_default_timezone()) if settings.USE_TZ else now
+    today = datetime.combine(local.date(), at, local.tzinfo)
+    return today if today <= local else today - timedelta(days=1)

@@ -1,0 +1,46 @@
+"""Starts, joins and cancels audits. The database allows each job one unfinished run."""
+
+from functools import partial
+from typing import Any
+
+from django.db import models, transaction
+
+from recalc.audit.models import AuditRun
+from recalc.job import Job
+from recalc.schedule.chores import wake
+
+AUDIT_CHORE = "audit"
+RUNS_KEPT = 100
+
+
+def start(
+    job: Job[Any], *, repair: bool = False, remote: bool = False, nightly: bool = False
+) -> tuple[AuditRun, bool]:
+    """Return the job's unfinished run, and whether this call made it."""
+    run, made = AuditRun.objects.get_or_create(
+        job=job.name,
+        finished_at=None,
+        defaults={
+            "repair": repair,
+            "remote": remote,
+            "nightly": nightly,
+            "total": models.QuerySet(job.rows.source).count,
+        },
+    )
+    runs = AuditRun.objects.filter(job=job.name)
+    if made:
+        runs.filter(
+            pk__in=list(runs.order_by("-pk").values_list("pk", flat=True)[RUNS_KEPT:])
+        ).delete()
+    elif remote:
+        # The job may have become remote since the run began, which pauses it.
+        runs.filter(pk=run.pk).update(remote=True)
+    transaction.on_commit(partial(wake, AUDIT_CHORE))
+    return run, made
+
+
+@transaction.atomic
+def cancel(job: Job[Any]) -> bool:
+    """Forget the job's unfinished run, if it has one. Its repairs stand."""
+    run = AuditRun.objects.select_for_update().filter(job=job.name, finished_at=None).first()
+    return bool(run and run.delete())
