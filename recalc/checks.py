@@ -30,6 +30,14 @@ def check_services(**_: Any) -> list[checks.CheckMessage]:
     if connection.vendor not in {"postgresql", "sqlite"}:
         message = f"{connection.display_name} is not supported."
         errors.append(checks.Error(message, hint="Use PostgreSQL or SQLite.", id="recalc.E004"))
+    elif connection.vendor == "sqlite":
+        if connection.settings_dict["OPTIONS"].get("transaction_mode", "").upper() != "IMMEDIATE":
+            message = 'With workers writing too, SQLite will fail with "database is locked".'
+            hint = 'Add "transaction_mode": "IMMEDIATE" to the database\'s OPTIONS.'
+            errors.append(checks.Warning(message, hint=hint, id="recalc.W001"))
+    elif connection.Database.__name__ != "psycopg":  # type: ignore[attr-defined]
+        hint = "Install psycopg 3, which Django then prefers."
+        errors.append(checks.Error("psycopg2 is not supported.", hint=hint, id="recalc.E004"))
     return errors
 
 

@@ -24,7 +24,7 @@ _HEARD = (models.CASCADE, models.PROTECT, models.RESTRICT, models.DO_NOTHING)
 
 @checks.register("recalc")
 def check_sources_and_results(**_: Any) -> list[checks.CheckMessage]:
-    found = [(job.model, fault) for job in jobs.values() for fault in _result_faults(job.model)]
+    found = [(job.model, fault) for job in jobs.values() for fault in result_faults(job.model)]
     for model in apps.get_models():
         if issubclass(model, Touching):
             found += [(model, fault) for fault in source_faults(model)]  # type: ignore[misc]
@@ -87,7 +87,7 @@ def _manager_faults(model: type[Touching]) -> Iterator[Fault]:
         yield f"The base manager {model._base_manager.name!r} hides rows.", hint, "E025"
 
 
-def _result_faults(model: type[models.Model]) -> Iterator[Fault]:
+def result_faults(model: type[models.Model]) -> Iterator[Fault]:
     for field in model._meta.concrete_fields:
         if not isinstance(field, _STORABLE):
             hint = "Use a number, text, date, time, duration, UUID, boolean, JSON or foreign key."

@@ -19,7 +19,7 @@ from tests.support import programs
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.stack import Stack, clean_environment
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.lab.fixtures"]
 
 REDIS = pytest.StashKey[RedisServer]()
 POSTGRES = pytest.StashKey[PostgresServer]()

@@ -13,7 +13,6 @@ from recalc.monitor.words import duration
 from recalc.registry import jobs
 
 
-@admin.register(AuditRun)
 class AuditRunAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = (
         *("__str__", "started_at", "started_by", "progress"),

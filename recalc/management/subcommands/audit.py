@@ -30,7 +30,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(command: BaseCommand, *, job: str | None, as_json: bool, **options: Any) -> None:
-    say = partial(tqdm.write, file=command.stderr._out)  # type: ignore[attr-defined]
+    def say(message: str) -> None:
+        with tqdm.external_write_mode():
+            command.stderr.write(message, style_func=str)
+
     if options["cancel"]:
         for chosen in chosen_jobs(job):
             outcome = "cancelled" if runs.cancel(chosen) else "no audit is under way"
@@ -51,13 +54,17 @@ def handle(command: BaseCommand, *, job: str | None, as_json: bool, **options: A
     if as_json:
         details = {"not_audited": left_out, "runs": [_as_data(run) for run in finished]}
         command.stdout.write(json.dumps(totals | details, indent=2))
+    _fail_unless_clean(totals, audited=bool(finished))
+
+
+def _fail_unless_clean(totals: dict[str, int], *, audited: bool) -> None:
     if left := totals["drifted"] - totals["repaired"]:
         message = f"{left:,} drifted and not repaired. Run again with --repair."
         raise CommandError(message, returncode=DRIFT_LEFT)
     if totals["unchecked"]:
         message = f"{totals['unchecked']:,} met a passing failure, and could not be checked."
         raise CommandError(message, returncode=INCOMPLETE)
-    if not finished:
+    if not audited:
         raise CommandError("Nothing was audited.", returncode=INCOMPLETE)
 
 

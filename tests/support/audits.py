@@ -1,0 +1,25 @@
+"""Plays the workers' part in an audit, in this process."""
+
+from django.db import connection
+
+from orders.totals import totals_job
+from recalc.audit import runs
+from recalc.audit.chores import continue_audits
+
+
+def finish(run):
+    while continue_audits():
+        pass
+    run.refresh_from_db()
+    return run
+
+
+def audit(job=totals_job, **options):
+    run = finish(runs.start(job, **options)[0])
+    assert run.finished_at
+    return run
+
+
+def raw(query, *parameters):
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)
