@@ -59,10 +59,10 @@ class Line(NamedTuple):
 
 class Tables:
     def __init__(self, stack: Stack) -> None:
-        taxes = _select(stack, "country, region, tax_class, rate", "orders_taxrate")
+        taxes = select(stack, "country, region, tax_class, rate", "orders_taxrate")
         tariffs = "method, currency, country, amount, per_kg, free_from, tax_class"
         self._taxes = {row[:3]: Decimal(row[3]) for row in taxes}
-        self._tariffs = {row[:3]: row[3:] for row in _select(stack, tariffs, "orders_shippingrate")}
+        self._tariffs = {row[:3]: row[3:] for row in select(stack, tariffs, "orders_shippingrate")}
 
     def tax_rate(self, order: Order, tax_class: str, own: Decimal | None) -> Decimal:
         if order.tax_exempt and not order.prices_include_tax:
@@ -87,9 +87,9 @@ def expected_totals(stack: Stack, ids: range | None = None) -> dict[int, Figures
     for start in range(0, len(ids), _PAGE_ORDERS):
         page = between(ids[start : start + _PAGE_ORDERS])
         lines = defaultdict(list)
-        for row in _select(stack, ", ".join(Line._fields), f"orders_line WHERE order_id {page}"):
+        for row in select(stack, ", ".join(Line._fields), f"orders_line WHERE order_id {page}"):
             lines[row[0]].append(Line._make(row))
-        for row in _select(stack, ", ".join(Order._fields), f"orders_order WHERE id {page}"):
+        for row in select(stack, ", ".join(Order._fields), f"orders_order WHERE id {page}"):
             expected[row[0]] = price(Order._make(row), lines[row[0]], tables)
     return expected
 
@@ -170,7 +170,7 @@ def _shipping(
     return int(amount * unit) + _rounded(Fraction(per_kg * grams) * unit / 1000), tax_class
 
 
-def _select(stack: Stack, columns: str, source: str) -> list[tuple[Any, ...]]:
+def select(stack: Stack, columns: str, source: str) -> list[tuple[Any, ...]]:
     rows = stack.sql(f"SELECT {columns} FROM {source}")
     if stack.postgres:
         return rows

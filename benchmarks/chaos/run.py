@@ -1,0 +1,140 @@
+"""Runs the edits, the faults, a feed reader and a webhook receiver side by side."""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import httpx
+
+from benchmarks import oracle
+from benchmarks.chaos import verdict
+from benchmarks.chaos.faults import Cluster
+from benchmarks.data import populate
+from benchmarks.load import Answer, Request, send
+from tests.support.receiver import Receiver
+from tests.support.stack import Stack
+from tests.support.waiting import wait_until
+
+FIRST_LINES = 2
+EDITS_PER_ORDER = 25
+CATCH_UP_S = 300
+# Bounds a run whose server never answers again.
+LONGEST_STRETCH_S = 120
+
+
+@dataclass
+class Outcome:
+    statuses: Counter[int] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)
+    events: int = 0
+    webhook_requests: int = 0
+    caught_up_s: float = 0
+    breaches: list[str] = field(default_factory=list)
+
+
+def run_chaos(stack: Stack, *, edits: int, faults: int, seed: int) -> Outcome:
+    """The stack needs ORDERS_WEBHOOKS_ALLOW_PRIVATE. The seed fixes the edits and the faults."""
+    outcome, chance = Outcome(), random.Random(seed)
+    feed: list[dict[str, Any]] = []
+    finished = threading.Event()
+    with Receiver() as receiver, ThreadPoolExecutor(1) as pool:
+        receiver.subscribe(stack)
+        ids = populate(stack, max(1, edits // EDITS_PER_ORDER), lines=FIRST_LINES, seed=seed)
+        cluster = Cluster(stack, chance)
+        requests = _edits(ids, random.Random(seed))
+        reader = pool.submit(_read_feed, stack.http, feed, finished)
+        try:
+            acknowledged: list[Answer] = []
+            for number, fault in enumerate(_schedule(cluster, faults, chance), 1):
+                quota = edits * number // faults - len(acknowledged)
+                answers = _edit_through(stack, requests, fault, quota, chance.uniform(0, 1))
+                acknowledged += [answer for answer in answers if answer.status == 202]
+                outcome.statuses.update(answer.status for answer in answers)
+                outcome.faults[fault.__name__] += 1
+
+            began = time.monotonic()
+            behind = "SELECT count(*) FROM orders_totals WHERE settled_generation < generation"
+            wait_until(lambda: stack.sql(behind) == [(0,)], CATCH_UP_S, what="all totals")
+            outcome.caught_up_s = time.monotonic() - began
+            [(outcome.events,)] = stack.sql("SELECT count(*) FROM orders_event")
+            with suppress(TimeoutError):  # The checks below say what is missing.
+                wait_until(
+                    lambda: min(len(feed), len(receiver.events())) >= outcome.events,
+                    CATCH_UP_S,
+                    every=0.5,
+                )
+        finally:
+            finished.set()
+        reader.result()
+
+    expected = oracle.expected_totals(stack)
+    outcome.webhook_requests = len(receiver.requests)
+    outcome.breaches = [
+        *verdict.lost_edits(stack, acknowledged),
+        *oracle.wrong_totals(stack, expected),
+        *verdict.torn_events(stack, feed, FIRST_LINES),
+        *verdict.missed_events(stack, "feed reader", feed, expected),
+        *verdict.missed_events(stack, "receiver", list(receiver.events().values()), expected),
+        *(f"A webhook had a bad signature: {body!r}" for body in receiver.rejected),
+        *(f"An edit got status {status}." for status in outcome.statuses.keys() - {0, 202, 503}),
+    ]
+    return outcome
+
+
+def _schedule(cluster: Cluster, faults: int, chance: random.Random) -> list[Callable[[], None]]:
+    kinds = cluster.faults()
+    chosen = [kinds[number % len(kinds)] for number in range(faults)]
+    chance.shuffle(chosen)
+    return chosen
+
+
+def _edits(ids: range, chance: random.Random) -> Iterator[Request]:
+    """Bursts of one to nine added lines, each with a SKU of its own."""
+    serial = count()
+    while True:
+        path = f"/api/orders/{chance.choice(ids)}/lines"
+        for _ in range(chance.randint(1, 9)):
+            price = f"{chance.randint(1, 99_999) / 1000:.3f}"
+            line = {"sku": f"E{next(serial)}", "quantity": chance.randint(1, 9), "weight_grams": 1}
+            yield Request("PATCH", path, {"add": [line | {"unit_price": price}]})
+
+
+def _edit_through(
+    stack: Stack, requests: Iterator[Request], fault: Callable[[], None], quota: int, after_s: float
+) -> list[Answer]:
+    """Edit until the fault has come and gone, and `quota` edits have been acknowledged."""
+    answers: list[Answer] = []
+    give_up_at = time.monotonic() + LONGEST_STRETCH_S
+
+    def strike() -> None:
+        time.sleep(after_s)
+        fault()
+
+    with ThreadPoolExecutor(1) as pool:
+        striking = pool.submit(strike)
+        while not striking.done() or quota > 0:
+            if time.monotonic() > give_up_at:
+                raise TimeoutError(f"Edits did not recover from {fault.__name__}.")
+            run = send(stack.url, requests, token=stack.token, seconds=1)
+            answers += run.answers
+            quota -= len(run.accepted)
+        striking.result()
+    return answers
+
+
+def _read_feed(http: httpx.Client, feed: list[dict[str, Any]], finished: threading.Event) -> None:
+    parameters: dict[str, Any] = {"limit": 500}
+    while not finished.wait(0.1):
+        with suppress(httpx.TransportError):
+            response = http.get("/api/events", params=parameters)
+            if response.status_code != 503:
+                page = response.raise_for_status().json()
+                feed += page["items"]
+                parameters["after"] = page["next"]
