@@ -16,15 +16,20 @@ if TYPE_CHECKING:
 
 def flush(job: "Job[Any]") -> Report:
     """Run each stale row once, now. Its entry in Redis then finds nothing left to do."""
-    for chore in chores.values():
-        while chore.feeds == job.name and chore.step():
-            pass
+    finish_feeding(job)
     total = Report()
     for keys in key_pages(job.model.objects.stale(), job.policy.batch_size):
         report = runner.run(job, keys)
         job.backlog.announce(keys, report.increments())
         total.counts += report.counts
     return total
+
+
+def finish_feeding(job: "Job[Any]") -> None:
+    """Run to their end the chores that still have rows of this job to touch."""
+    for chore in chores.values():
+        while chore.feeds == job.name and chore.step():
+            pass
 
 
 def retry(job: "Job[Any]", keys: Collection[Any] | None = None, *, limit: float = inf) -> int:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from recalc import runner
+from recalc.flushing import finish_feeding
 from recalc.registry import jobs
 
 MAX_PASSES = 100
@@ -18,6 +19,7 @@ def settle() -> None:
     for _ in range(MAX_PASSES):
         tried_before = len(tried)
         for name, job in jobs.items():
+            finish_feeding(job)
             stale = job.model.objects.stale().order_by("pk").values_list("pk", "generation")
             rows = [row for row in stale if (name, *row) not in tried]
             tried.update((name, *row) for row in rows)

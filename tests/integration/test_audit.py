@@ -111,8 +111,6 @@ def test_rows_that_fail_compute_or_lack_totals_are_drift(orders):
 def test_an_order_that_a_rate_change_has_not_reached_is_no_drift(reached_meanwhile):
     rate = TaxRate.objects.create(country="DE", rate=19)
     make_order(line(tax_rate=None), country="DE")
-    while reprice_next_chunk():
-        pass
     settle()
     rate.rate = 20
     rate.save()
