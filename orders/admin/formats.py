@@ -1,0 +1,83 @@
+"""How amounts, places and stored values are written for people."""
+
+import unicodedata
+from decimal import Decimal
+from functools import cache, lru_cache
+from typing import Any
+
+import pycountry
+from babel.numbers import format_currency, get_currency_name, get_currency_symbol
+
+from orders.pricing.money import CURRENCY_PLACES, to_decimal
+
+LOCALE = "en_US"
+NOTHING = "—"
+
+_MONEY_FIELDS = {
+    *("unit_price", "discount", "discount_amount", "shipping_amount"),
+    *("amount", "per_kg", "free_from"),
+}
+_PERCENT_FIELDS = {"tax_rate", "shipping_tax_rate", "discount_percent", "rate"}
+
+
+def money(minor_units: int | None, currency: str) -> str:
+    if minor_units is None:
+        return NOTHING
+    return price(to_decimal(minor_units, CURRENCY_PLACES[currency]), currency)
+
+
+def price(amount: Decimal, currency: str) -> str:
+    """Write ISO 4217's decimals, which are not always CLDR's, and more if the amount has them."""
+    places = len(plain(amount, currency).partition(".")[2])
+    gap = "\N{NO-BREAK SPACE}" if get_currency_symbol(currency, LOCALE)[-1:].isalpha() else ""
+    pattern = f"¤{gap}#,##0.{'0' * places}".rstrip(".")
+    return format_currency(amount, currency, pattern, LOCALE, currency_digits=False)
+
+
+def plain(number: Decimal, currency: str = "") -> str:
+    """Write a number as it would be typed: no trailing zeros beyond the currency's decimals."""
+    places = max(CURRENCY_PLACES.get(currency, 0), -int(number.normalize().as_tuple().exponent))
+    return f"{number:.{places}f}"
+
+
+def currency_of(name: str, currency: str) -> str:
+    """The currency in which a field is written, if it holds money."""
+    return currency if name in _MONEY_FIELDS else ""
+
+
+def describe(name: str, value: Any, currency: str = "", country: str = "") -> str:
+    """Write the value of an order's, a line's or a rate's field."""
+    if value is None or value == "":
+        return NOTHING
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, Decimal) and currency_of(name, currency):
+        return price(value, currency)
+    text = plain(value) if isinstance(value, Decimal) else str(value)
+    if name in _PERCENT_FIELDS:
+        return f"{text}%"
+    names = {"currency": currencies(), "country": countries(), "region": regions(country)}
+    return names.get(name, {}).get(text, text)
+
+
+@cache
+def currencies() -> dict[str, str]:
+    return _by_name({c: f"{get_currency_name(c, locale=LOCALE)} ({c})" for c in CURRENCY_PLACES})
+
+
+@cache
+def countries() -> dict[str, str]:
+    return _by_name({c.alpha_2: dict(c).get("common_name", c.name) for c in pycountry.countries})
+
+
+@lru_cache(maxsize=300)
+def regions(country: str) -> dict[str, str]:
+    """The code is part of each name, as a country can have two regions of one name."""
+    found = pycountry.subdivisions.get(country_code=country) if country else None  # type: ignore[no-untyped-call]
+    names = {region.code.partition("-")[2]: region.name for region in found or ()}
+    return _by_name({code: f"{name} ({code})" for code, name in names.items()})
+
+
+def _by_name(names: dict[str, str]) -> dict[str, str]:
+    # Decomposed, so that Åland sorts among the As.
+    return dict(sorted(names.items(), key=lambda i: unicodedata.normalize("NFD", i[1].casefold())))

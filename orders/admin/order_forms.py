@@ -1,0 +1,111 @@
+"""The forms of the order page. They read what was typed; `orders.editing` saves it."""
+
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from typing import Any, ClassVar
+
+from django import forms
+
+from orders.admin import fields, formats
+from orders.models import Line, Order
+from orders.pricing.errors import PricingError
+from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS, Values, amount_of
+
+# A line is nine inputs, and Django refuses a request with over 1,000.
+MAX_LINE_FORMS = 100
+REMOVE = "DELETE"
+
+_ORDER_GROUPS = {
+    "Order": ("reference", "customer", "currency"),
+    "Destination": ("country", "region", "postal_code"),
+    "Shipping": ("shipping_method", "shipping_amount", "shipping_tax_rate"),
+    "Discount and tax": ("discount_percent", "discount_amount", "prices_include_tax", "tax_exempt"),
+}
+
+
+class ValuesForm(forms.Form):
+    """`initial` holds the values that were stored when the page was opened."""
+
+    defaults: ClassVar[Values]
+    # Not a ModelForm, whose checks would cost queries for each line.
+    blueprint: ClassVar[dict[str, Any]]
+
+    def __init__(self, *args: Any, currency: str, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields = deepcopy(self.blueprint)
+        self.currency = currency
+        fields.write_amounts_in(self, currency)
+
+    def values(self) -> dict[str, Any]:
+        """Every field's valid value. An empty input means the default."""
+        typed = {name: self.cleaned_data[name] for name in self.defaults}
+        return {k: self.defaults[k] if v in (None, "") else v for k, v in typed.items()}
+
+    def changes(self) -> dict[str, Any]:
+        return {name: value for name, value in self.values().items() if name in self.changed_data}
+
+    def stored(self, name: str) -> str:
+        country = self.initial.get("country", "")
+        return formats.describe(name, self.initial.get(name), self.currency, country)
+
+    def cells(self, names: Iterable[str] = ()) -> Iterator[tuple[forms.BoundField, str]]:
+        """Each input, with the text that stands in its place on a read-only page."""
+        return ((self[name], self.stored(name)) for name in names or self.defaults)
+
+
+class OrderForm(ValuesForm):
+    defaults = ORDER_DEFAULTS
+    blueprint = forms.fields_for_model(Order, list(defaults), formfield_callback=fields.form_field)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        fields.offer_places(self, no_country=formats.NOTHING, no_region=formats.NOTHING)
+        self.fields["shipping_method"].widget.attrs["list"] = "shipping-methods"
+        self.fields["shipping_amount"].widget.attrs["placeholder"] = "instead of a method"
+        self.fields["discount_amount"].widget.attrs["placeholder"] = "instead of %"
+        self.fields["shipping_tax_rate"].widget.attrs["placeholder"] = "from tax rates"
+
+    def groups(self) -> list[tuple[str, Iterator[tuple[forms.BoundField, str]]]]:
+        return [(title, self.cells(names)) for title, names in _ORDER_GROUPS.items()]
+
+
+class LineForm(ValuesForm):
+    defaults = LINE_DEFAULTS
+    blueprint = forms.fields_for_model(Line, list(defaults), formfield_callback=fields.form_field)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        # A line that nobody has touched is not validated.
+        super().__init__(*args, **options | {"empty_permitted": True})
+        self.line = dict(self.initial)
+        self.initial = {"quantity": 1, **self.line, "discount": self.line.get("discount") or None}
+        self.fields["tax_class"].required = False
+        self.fields["tax_class"].widget.attrs["list"] = "tax-classes"
+        self.fields["tax_rate"].widget.attrs["placeholder"] = "by class"
+        for field in self.fields.values():
+            field.widget.attrs["aria-label"] = field.label
+
+    @property
+    def removed(self) -> bool:
+        return bool(self[REMOVE].data)
+
+    def amount(self) -> str:
+        try:
+            return formats.money(amount_of(self.line, self.currency), self.currency)
+        except (KeyError, PricingError):  # a new line, or one that the totals report on
+            return ""
+
+
+class _Lines(forms.BaseFormSet[LineForm]):
+    def initial_form_count(self) -> int:
+        return len(self.initial or ())
+
+    def total_form_count(self) -> int:
+        return max(super().total_form_count(), self.initial_form_count())
+
+    def get_deletion_widget(self) -> forms.Widget:  # type: ignore[override]
+        return forms.CheckboxInput({"aria-label": "Remove"})
+
+
+LineFormSet = forms.formset_factory(
+    LineForm, _Lines, extra=0, can_delete=True, max_num=MAX_LINE_FORMS, validate_max=True
+)

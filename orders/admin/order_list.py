@@ -1,0 +1,106 @@
+"""The list of orders. Nothing here counts or sorts the table, so its size does not matter."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from orders.admin import pages
+from orders.admin.actions import MAX_SELECTION
+from orders.admin.reading import containing, parse_id, parse_ids, with_totals
+from orders.admin.summary import Summary
+from orders.models import Order, Status
+from orders.repricing import in_state
+from recalc import State
+from recalc.sql.lookups import one_of
+
+# No index finds part of a text, so a search reads this many orders unless it is told to go on.
+RECENT_ORDERS = 10_000
+EVERYWHERE = "everywhere"
+_OLDER, _NEWER = "before", "after"
+
+
+class StatusFilter(admin.SimpleListFilter):
+    title = parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(status.value, status.label) for status in Status]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Order]) -> QuerySet[Order]:
+        return queryset.filter(status=self.value()) if self.value() in Status.values else queryset
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = "totals"
+    parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(state.value, state.capitalize()) for state in State]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Order]) -> QuerySet[Order]:
+        state = next((state for state in State if state == self.value()), None)
+        return in_state(queryset, state) if state else queryset
+
+
+class OrderList(ChangeList):
+    """Newest first, paged by id."""
+
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Order]:
+        for name in _OLDER, _NEWER:  # so that a new search or filter starts at the top
+            self.params.pop(name, None)
+            self.filter_params.pop(name, None)
+        orders: QuerySet[Order] = super().get_queryset(request, exclude_parameters)
+        self.search_further_url = ""
+        return self._search(orders, text) if (text := self.query.strip()) else orders
+
+    def get_filters_params(self, params: Any = None) -> dict[str, Any]:
+        return {k: v for k, v in super().get_filters_params(params).items() if k != EVERYWHERE}
+
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[Any]:
+        return ["-pk"]
+
+    def get_results(self, request: HttpRequest) -> None:
+        size, ids = self.list_per_page, self.queryset.values_list("pk", flat=True)
+        newest = list(ids[: MAX_SELECTION + 1])
+        if after := parse_id(request.GET.get(_NEWER, "")):
+            page, has_older = list(ids.filter(pk__gt=after).order_by("pk")[:size])[::-1], True
+        else:
+            before = parse_id(request.GET.get(_OLDER, ""))
+            found = list(ids.filter(pk__lt=before)[: size + 1]) if before else newest
+            page, has_older = found[:size], len(found) > size
+        if not page:
+            page, has_older = newest[:size], len(newest) > size
+
+        self.result_list = list(with_totals(page))
+        self.result_count = len(newest)
+        self.is_counted = len(newest) <= MAX_SELECTION
+        self.max_selection = MAX_SELECTION
+        self.older_url = has_older and self.get_query_string({_OLDER: page[-1]})
+        self.newer_url = page[:1] != newest[:1] and self.get_query_string({_NEWER: page[0]})
+        self.newest_url = self.get_query_string()
+        self.full_result_count = None
+        self.show_admin_actions = bool(page)
+        self.show_full_result_count = self.can_show_all = self.multi_page = False
+
+    def _search(self, orders: QuerySet[Order], text: str) -> QuerySet[Order]:
+        partly = containing(text, "reference", "customer")
+        exactly = Q(reference__in={text, text.upper()}) | Q(pk=parse_id(text.removeprefix("#")))
+        ids = Order.objects.values_list("pk", flat=True)
+        too_old = ids.order_by("-pk")[RECENT_ORDERS : RECENT_ORDERS + 1].first()
+        if too_old is None or EVERYWHERE in self.params:
+            return orders.filter(partly | exactly)
+        self.search_further_url = self.get_query_string({EVERYWHERE: 1})
+        self.recent_orders = f"{RECENT_ORDERS:,}"
+        # Two queries, as one with an OR could use neither's index.
+        found = {*ids.filter(exactly), *ids.filter(partly, pk__gt=too_old)}
+        return orders.filter(one_of("pk", found))
+
+
+def totals_cells(request: HttpRequest) -> HttpResponse:
+    """The total and state of the rows that an open list still shows as pending."""
+    pages.require(request, "view")
+    orders = with_totals(parse_ids(request.GET.get("ids", ""))[:MAX_SELECTION])
+    summaries = {order.pk: Summary(order) for order in orders}
+    return JsonResponse({pk: [each.figure(), each.badge()] for pk, each in summaries.items()})

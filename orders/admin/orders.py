@@ -1,0 +1,153 @@
+"""Registers the orders' pages, and the list's columns and actions."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+
+from orders.admin import actions, formats, order_list, order_page, pages
+from orders.admin.reading import parse_id
+from orders.admin.summary import Summary
+from orders.models import Order, Status
+from orders.repricing import in_state
+from orders.samples import removable_samples
+from recalc import State
+
+
+@admin.register(Order)
+class OrderAdmin(admin.ModelAdmin[Order]):
+    list_display = ("name", "customer", "destination", "created", "stage", "total", "state")
+    list_filter = (order_list.StatusFilter, order_list.StateFilter)
+    list_per_page = 50
+    search_fields = ("reference", "customer")
+    search_help_text = "By reference, customer or order number"
+    show_facets = admin.ShowFacets.NEVER
+    sortable_by = ()
+    actions = ("recalculate", "retry", "confirm", "cancel", "delete_selected")
+
+    def get_urls(self) -> list[URLPattern]:
+        def page(route: str, view: Any, name: str, **arguments: Any) -> URLPattern:
+            return path(route, self.admin_site.admin_view(view), arguments, name=f"orders_{name}")
+
+        def on_order(view: Any) -> Any:
+            return lambda request, object_id, **rest: _on_order(view, request, object_id, **rest)
+
+        review = actions.review
+        return [
+            page("regions/", _regions, "regions"),
+            page("totals/", order_list.totals_cells, "order_cells"),
+            page("confirm/", review, "order_confirm_many", step=actions.CONFIRM),
+            page("cancel/", review, "order_cancel_many", step=actions.CANCEL),
+            page("delete/", review, "order_delete_many", step=actions.DELETE),
+            page("<object_id>/confirm/", on_order(review), "order_confirm", step=actions.CONFIRM),
+            page("<object_id>/cancel/", on_order(review), "order_cancel", step=actions.CANCEL),
+            page("<object_id>/recalculate/", on_order(actions.recalculate), "order_recalculate"),
+            page("<object_id>/totals/", on_order(order_page.totals), "order_totals"),
+            *super().get_urls(),
+        ]
+
+    def add_view(self, request: HttpRequest, *_: Any, **__: Any) -> HttpResponse:
+        return order_page.add(request)
+
+    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+        return _on_order(order_page.change, request, object_id)
+
+    def history_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+        return _on_order(order_page.past, request, object_id)
+
+    def delete_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+        return _on_order(actions.review, request, object_id, step=actions.DELETE)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        samples = removable_samples() if pages.may(request, "delete") else Order.objects.none()
+        sample_ids = ",".join(map(str, samples.values_list("pk", flat=True)))
+        context = {"title": "Orders", "sample_ids": sample_ids, **(extra_context or {})}
+        return super().changelist_view(request, context)
+
+    def get_changelist(self, request: HttpRequest, **_: Any) -> type[order_list.OrderList]:
+        return order_list.OrderList
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Order], search_term: str
+    ) -> tuple[QuerySet[Order], bool]:
+        return queryset, False  # `OrderList` searches
+
+    @admin.display(description="Order")
+    def name(self, order: Order) -> str:
+        return str(order)
+
+    @admin.display(description="Country")
+    def destination(self, order: Order) -> str:
+        return formats.describe("country", order.country)
+
+    @admin.display(description="Created (UTC)")
+    def created(self, order: Order) -> str:
+        return f"{order.created_at:%Y-%m-%d %H:%M}"
+
+    @admin.display(description="Status")
+    def stage(self, order: Order) -> str:
+        return format_html('<span class="status {}">{}</span>', order.status, order.status.title())
+
+    @admin.display(description="Total")
+    def total(self, order: Order) -> str:
+        return Summary(order).figure()
+
+    @admin.display(description="State")
+    def state(self, order: Order) -> str:
+        return format_html('<span data-order="{}">{}</span>', order.pk, Summary(order).badge())
+
+    @admin.action(description="Recalculate now", permissions=["change"])
+    def recalculate(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        if ids := _selection(request, orders.filter(status=Status.OPEN), "is open"):
+            actions.apply(request, actions.RECALCULATE, dict.fromkeys(ids))
+
+    @admin.action(description="Retry those that failed", permissions=["change"])
+    def retry(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        failed = in_state(orders.filter(status=Status.OPEN), State.FAILED)
+        if ids := _selection(request, failed, "is open and has failed"):
+            actions.apply(request, actions.RECALCULATE, dict.fromkeys(ids))
+
+    @admin.action(description="Confirm…", permissions=["change"])
+    def confirm(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
+        return _review(request, orders, actions.CONFIRM)
+
+    @admin.action(description="Cancel…", permissions=["change"])
+    def cancel(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
+        return _review(request, orders, actions.CANCEL)
+
+    @admin.action(description="Delete…", permissions=["delete"])
+    def delete_selected(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
+        return _review(request, orders, actions.DELETE)
+
+
+def _on_order(view: Any, request: HttpRequest, object_id: str, **arguments: Any) -> Any:
+    order_id = parse_id(object_id)
+    return view(request, order_id=order_id, **arguments) if order_id else pages.not_found(request)
+
+
+def _regions(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"regions": list(formats.regions(request.GET.get("country", "")).items())})
+
+
+def _selection(request: HttpRequest, orders: QuerySet[Order], condition: str) -> list[int]:
+    """The selected ids, or none and a message that says why."""
+    most = actions.MAX_SELECTION
+    ids = list(orders.values_list("pk", flat=True)[: most + 1])
+    if len(ids) > most:
+        messages.error(request, f"Nothing was done: this action takes up to {most} orders at once.")
+        return []
+    if not ids:
+        messages.warning(request, f"None of the selected orders {condition}.")
+    return ids
+
+
+def _review(request: HttpRequest, orders: QuerySet[Order], step: actions.Step) -> Any:
+    ids = _selection(request, orders, "is in this list any more")
+    query = {"ids": ",".join(map(str, ids)), "_changelist_filters": request.GET.urlencode()}
+    url = reverse(f"admin:orders_order_{step.name}_many")
+    return redirect(f"{url}?{urlencode(query, safe=',')}") if ids else None

@@ -1,0 +1,141 @@
+"""Tax and shipping rates, under the same rules as in the API."""
+
+from hashlib import sha256
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import models, transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from orders import rules
+from orders.admin import fields, formats
+from orders.admin.reading import parse_id
+from orders.admin.summary import order_url
+from orders.errors import InvalidEditError
+from orders.models import ShippingRate, TaxRate
+
+EVERYWHERE = "Everywhere"
+WHOLE_COUNTRY = "Whole country"
+
+_HELP = {
+    "country": "A rate for a country wins over one for everywhere.",
+    "region": "A rate for a region wins over one for the whole country.",
+    "tax_class": "Such as standard or reduced.",
+    "method": "The name that orders give as their shipping method, such as express.",
+    "amount": "Charged once for each order.",
+    "per_kg": "Added by weight. If this is not zero, every line needs a weight.",
+    "free_from": "Shipping is free from this subtotal, after discount. Leave empty for never.",
+}
+
+
+class RateForm(forms.ModelForm[Any]):
+    shown = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.stored = self._describe_stored()
+        self.initial["shown"] = sha256(self.stored.encode()).hexdigest()
+        if "country" in self.fields:  # a view-only form has no fields
+            fields.offer_places(self, no_country=EVERYWHERE, no_region=WHOLE_COUNTRY)
+            fields.write_amounts_in(self, self.initial.get("currency", ""))
+
+    def clean(self) -> dict[str, Any]:
+        values = self.cleaned_data
+        if self.instance.pk and values.get("shown") != self.initial["shown"]:
+            self.data = {**self.data.dict(), "shown": self.initial["shown"]}  # type: ignore[attr-defined]
+            self.add_error(
+                None,
+                f"Nothing was saved: someone else changed this rate after you opened it. It now "
+                f"has {self.stored}. Save again to replace that with what is below.",
+            )
+        if not self.errors:
+            try:
+                values |= rules.clean_places(values)
+                rules.check_amounts(values, *values.keys() & {"amount", "free_from"})
+            except InvalidEditError as error:
+                self.add_error(error.field, str(error))
+        return values
+
+    def _describe_stored(self) -> str:
+        rate = self.instance
+        names = [field.name for field in rate._meta.fields if not field.primary_key]
+        return ", ".join(f"{name.replace('_', ' ')} {_describe(rate, name)}" for name in names)
+
+
+def _describe(rate: TaxRate | ShippingRate, name: str) -> str:
+    value = getattr(rate, name)
+    if value == "" and name in {"country", "region"}:
+        return EVERYWHERE if name == "country" else WHOLE_COUNTRY if rate.country else formats.NOTHING
+    return formats.describe(name, value, getattr(rate, "currency", ""), rate.country)
+
+
+def _column(name: str) -> Any:
+    @admin.display(description=fields.label_of(name).removesuffix(" %"), ordering=name)
+    def column(rate: TaxRate | ShippingRate) -> str:
+        return _describe(rate, name)
+
+    column.__name__ = name
+    return column
+
+
+class CountryFilter(admin.AllValuesFieldListFilter):
+    def choices(self, changelist: Any) -> Any:
+        for choice in super().choices(changelist):
+            code = str(choice["display"])
+            yield choice | {"display": formats.countries().get(code, code or EVERYWHERE)}
+
+
+class RateAdmin(admin.ModelAdmin[Any]):
+    form = RateForm
+    columns: tuple[str, ...]
+    change_form_template = "admin/orders/rate_form.html"
+    show_facets = admin.ShowFacets.NEVER
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return [_column(name) for name in self.columns]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        editable = obj is None or self.has_change_permission(request, obj)
+        return [*self.columns, "shown"] if editable else list(self.columns)
+
+    def formfield_for_dbfield(
+        self, db_field: "models.Field[Any, Any]", request: HttpRequest | None, **_: Any
+    ) -> Any:
+        return fields.form_field(db_field, help_text=_HELP.get(db_field.name, ""))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        rates = super().get_queryset(request)
+        # A save holds the row from the check for someone else's change until its own commit.
+        saving = "shown" in request.POST and transaction.get_connection().in_atomic_block
+        return rates.select_for_update() if saving else rates
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        found, _ = super().get_search_results(request, queryset, search_term)
+        text = search_term.strip().casefold()
+        named = [code for code, name in formats.countries().items() if text in name.casefold()]
+        return (found | queryset.filter(country__in=named) if text else found), False
+
+    def response_post_save_add(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        """Lead back to the order that was missing this rate."""
+        if order_id := parse_id(request.GET.get("order", "")):
+            return redirect(order_url(order_id))
+        return super().response_post_save_add(request, obj)
+
+
+@admin.register(TaxRate)
+class TaxRateAdmin(RateAdmin):
+    columns = ("country", "region", "tax_class", "rate")
+    ordering = search_fields = ("country", "region", "tax_class")
+    list_filter = ("tax_class", ("country", CountryFilter))
+
+
+@admin.register(ShippingRate)
+class ShippingRateAdmin(RateAdmin):
+    columns = ("method", "currency", "country", "amount", "per_kg", "free_from", "tax_class")
+    ordering = search_fields = ("method", "currency", "country")
+    list_filter = ("method", "currency", ("country", CountryFilter))
