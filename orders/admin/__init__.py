@@ -1,6 +1,8 @@
 """The order desk. Importing a module here registers its pages."""
 
-from orders.admin import (
-    site,  # noqa: F401
-    webhooks,  # noqa: F401
+from orders.admin import (  # noqa: F401
+    orders,
+    rates,
+    site,
+    webhooks,
 )

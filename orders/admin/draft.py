@@ -149,7 +149,9 @@ class Draft:
 def _overlay(form: ValuesForm, typed: ValuesForm | None) -> dict[str, Any]:
     changed = typed.changed_data if typed else ()
     return {
-        bound.html_name: typed[bound.name].data if typed and bound.name in changed else bound.initial
+        bound.html_name: typed[bound.name].data
+        if typed and bound.name in changed
+        else bound.initial
         for bound in form
     }
 

@@ -1,4 +1,4 @@
-"""The order page. It opens no transaction of its own: `orders.editing` does, for the write alone."""
+"""The order page. Only `orders.editing` opens a transaction, and for the write alone."""
 
 from typing import Any
 

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
@@ -13,6 +13,7 @@ from django.utils.html import format_html
 from orders.admin import actions, formats, order_list, order_page, pages
 from orders.admin.reading import parse_id
 from orders.admin.summary import Summary
+from orders.files.export import export_response
 from orders.models import Order, Status
 from orders.repricing import in_state
 from orders.samples import removable_samples
@@ -28,7 +29,7 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     search_help_text = "By reference, customer or order number"
     show_facets = admin.ShowFacets.NEVER
     sortable_by = ()
-    actions = ("recalculate", "retry", "confirm", "cancel", "delete_selected")
+    actions = ("recalculate", "retry", "confirm", "cancel", "export", "delete_selected")
 
     def get_urls(self) -> list[URLPattern]:
         def page(route: str, view: Any, name: str, **arguments: Any) -> URLPattern:
@@ -57,7 +58,9 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
         return _on_order(order_page.change, request, object_id)
 
-    def history_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+    def history_view(
+        self, request: HttpRequest, object_id: str, *_: Any, **__: Any
+    ) -> HttpResponse:
         return _on_order(order_page.past, request, object_id)
 
     def delete_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
@@ -119,6 +122,10 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     @admin.action(description="Cancel…", permissions=["change"])
     def cancel(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
         return _review(request, orders, actions.CANCEL)
+
+    @admin.action(description="Export as CSV", permissions=["view"])
+    def export(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponseBase:
+        return export_response(orders)
 
     @admin.action(description="Delete…", permissions=["delete"])
     def delete_selected(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:

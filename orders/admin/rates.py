@@ -1,11 +1,12 @@
 """Tax and shipping rates, under the same rules as in the API."""
 
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db import models, transaction
+from django.db import IntegrityError, models, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -67,11 +68,14 @@ class RateForm(forms.ModelForm[Any]):
 
 def _describe(rate: TaxRate | ShippingRate, name: str) -> str:
     value = getattr(rate, name)
-    if value == "" and name in {"country", "region"}:
-        return EVERYWHERE if name == "country" else WHOLE_COUNTRY if rate.country else formats.NOTHING
+    if name == "country" and not value:
+        return EVERYWHERE
+    if name == "region" and rate.country and not value:
+        return WHOLE_COUNTRY
     return formats.describe(name, value, getattr(rate, "currency", ""), rate.country)
 
 
+@cache
 def _column(name: str) -> Any:
     @admin.display(description=fields.label_of(name).removesuffix(" %"), ordering=name)
     def column(rate: TaxRate | ShippingRate) -> str:
@@ -94,12 +98,21 @@ class RateAdmin(admin.ModelAdmin[Any]):
     change_form_template = "admin/orders/rate_form.html"
     show_facets = admin.ShowFacets.NEVER
 
+    def changeform_view(self, *args: Any, **options: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(*args, **options)
+        except IntegrityError:  # Someone has just added the same rate, as validation will now say.
+            return super().changeform_view(*args, **options)
+
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         return [_column(name) for name in self.columns]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return self.get_readonly_fields(request, obj) or [*self.columns, "shown"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         editable = obj is None or self.has_change_permission(request, obj)
-        return [*self.columns, "shown"] if editable else list(self.columns)
+        return [] if editable else self.get_list_display(request)
 
     def formfield_for_dbfield(
         self, db_field: "models.Field[Any, Any]", request: HttpRequest | None, **_: Any
