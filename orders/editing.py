@@ -13,7 +13,7 @@ from django.db import IntegrityError, transaction
 
 from orders import history, rules
 from orders.errors import InvalidEditError, OrderChangedError, OrderNotFoundError
-from orders.models import Line, Order
+from orders.models import Change, Line, Order
 from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS, Values
 from orders.totals import totals_job
 from recalc import Lane
@@ -40,7 +40,10 @@ def create_order(fields: Values, lines: Sequence[Values] = (), *, actor: str) ->
         touch_new(totals_job, [order_id])
         added = _insert_lines(order_id, new_lines)
         given = history.differences(ORDER_DEFAULTS, order)
-        history.record(order_id, 1, actor, "created", fields=given, line_count=len(added))
+        count = len(added)
+        history.record(
+            order_id, 1, actor, "created", lines_after=count, fields=given, line_count=count
+        )
     return Edit(order_id, 1, added)
 
 
@@ -60,18 +63,20 @@ def edit_order(
         totals_job.admit(order_id)
     with transaction.atomic():
         generation = _touch(order_id, seen_generation, lane=lane)
-        old = dict(zip(ORDER_FIELDS, _order(id=order_id)[0], strict=True))
+        [(line_count, *stored)] = _order(id=order_id, generation=generation - 1)
+        old = dict(zip(ORDER_FIELDS, stored, strict=True))
         order = rules.merge_order(old, fields) if fields else old
         currency = order["currency"]
         changed = history.differences(old, order)
         if changed:
             with _unique_reference(order):
-                update_many(Order, ORDER_FIELDS, [(order_id, *_row(order, ORDER_FIELDS))])
+                _update_order(key=order_id, **order)
 
         updated, removed = _change_lines(order_id, update, remove, currency)
         new_lines = _complete_lines(add, currency, "add")
+        line_count += len(new_lines) - len(removed)
         if new_lines:
-            rules.check_line_count(_line_count(id=order_id)[0][0] + len(new_lines), "add")
+            rules.check_line_count(line_count, "add")
         added = _insert_lines(order_id, new_lines)
         if "currency" in changed:
             _check_discounts(order_id, currency)
@@ -81,6 +86,7 @@ def edit_order(
             generation,
             actor,
             "edited",
+            lines_after=line_count,
             fields=changed,
             added=history.describe_lines(new_lines),
             updated=updated,
@@ -166,17 +172,20 @@ def _change_lines(
             raise InvalidEditError(path, f"Line {line_id} is named more than once.")
         seen.add(line_id)
 
-    rows = []
+    lines = []
     updated: list[Values] = []
     for index, change in enumerate(update):
         old = stored[change["id"]]
         line = {**old, **change}
         rules.check_line(line, currency, f"update.{index}")
         if changed := history.differences(old, change):
-            rows.append(_row(line, ("id", *LINE_FIELDS)))
+            lines.append(line)
             updated.append({"id": line["id"], "sku": line["sku"], "fields": changed})
-    if rows:
-        update_many(Line, LINE_FIELDS, rows)
+    if len(lines) == 1:
+        # For a set, PostgreSQL expects a hundred rows, and would sooner scan a small table.
+        _update_line(key=lines[0]["id"], **lines[0])
+    elif lines:
+        update_many(Line, LINE_FIELDS, [_row(line, ("id", *LINE_FIELDS)) for line in lines])
     if remove:
         _delete_lines(ids=as_json(remove))
     return updated, [stored[line_id] for line_id in remove]
@@ -193,8 +202,27 @@ def _check_discounts(order_id: int, currency: str) -> None:
 
 @Statement
 def _order() -> sa.ClauseElement:
-    order = table_of(Order).c
-    return sa.select(*(order[name] for name in ORDER_FIELDS)).where(order.id == sa.bindparam("id"))
+    """The number of lines, and then the order's fields.
+
+    Every write raises the generation, so a count that was noted at `generation` still holds.
+    """
+    order, change, key = table_of(Order).c, table_of(Change).c, sa.bindparam("id")
+    noted = sa.select(change.lines_after).where(
+        change.order_id == key, change.generation == sa.bindparam("generation")
+    )
+    counted = sa.select(sa.func.count()).where(table_of(Line).c.order_id == key)
+    line_count = sa.func.coalesce(noted.limit(1).scalar_subquery(), counted.scalar_subquery())
+    return sa.select(line_count, *(order[name] for name in ORDER_FIELDS)).where(order.id == key)
+
+
+def _update_one(model: type[Order | Line], names: Sequence[str]) -> sa.ClauseElement:
+    table = table_of(model)
+    update = table.update().where(table.c.id == sa.bindparam("key"))
+    return update.values({name: sa.bindparam(name) for name in names})
+
+
+_update_order = Statement(lambda: _update_one(Order, ORDER_FIELDS))
+_update_line = Statement(lambda: _update_one(Line, LINE_FIELDS))
 
 
 @Statement
@@ -202,11 +230,6 @@ def _lines() -> sa.ClauseElement:
     line = table_of(Line).c
     columns = (line[name] for name in ("order_id", "id", *LINE_FIELDS))
     return sa.select(*columns).where(among(line.id, "ids"))
-
-
-@Statement
-def _line_count() -> sa.ClauseElement:
-    return sa.select(sa.func.count()).where(table_of(Line).c.order_id == sa.bindparam("id"))
 
 
 @Statement

@@ -14,13 +14,22 @@ from recalc.sql import Statement, insert_many, table_of
 _COLUMNS = "order_id", "generation", "actor", "action", "details"
 
 
-def record(order_id: int, generation: int, actor: str, action: str, **details: Any) -> None:
+def record(
+    order_id: int,
+    generation: int,
+    actor: str,
+    action: str,
+    *,
+    lines_after: int | None = None,
+    **details: Any,
+) -> None:
     """`Change.details` lists the details. Empty ones are left out."""
     _insert(
         order_id=order_id,
         generation=generation,
         actor=actor[: limits.NAME_LENGTH],
         action=action,
+        lines_after=lines_after,
         details=_encode(details).decode(),
     )
 
@@ -56,4 +65,5 @@ def _plain(number: Decimal) -> str:
 
 @Statement
 def _insert() -> sa.ClauseElement:
-    return table_of(Change).insert().values({name: sa.bindparam(name) for name in _COLUMNS})
+    names = *_COLUMNS, "lines_after"
+    return table_of(Change).insert().values({name: sa.bindparam(name) for name in names})

@@ -7,8 +7,9 @@ from django.db import transaction
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 
 import recalc
-from orders.models import Line, Order, RateChange, Status
+from orders.models import Line, Order, RateChange, ShippingRate, Status
 from orders.models.rates import REPRICE_CHORE
+from orders.pricing.values import STANDARD_TAX_CLASS
 from orders.totals import totals_job
 from recalc import Lane, State
 
@@ -28,16 +29,18 @@ def awaiting_reprice(changes: Iterable[int] | None = None) -> Q:
     taxed_by_table = Line.objects.filter(
         order=OuterRef(OuterRef("pk")), tax_rate=None, tax_class=OuterRef("tax_class")
     )
-    ships_by_table = Order.objects.filter(
-        ~Q(shipping_method="") | Q(shipping_amount__gt=0),
-        pk=OuterRef(OuterRef("pk")),
-        shipping_tax_rate=None,
+    no_own_rate = Order.objects.filter(pk=OuterRef(OuterRef("pk")), shipping_tax_rate=None)
+    tariff_in_class = ShippingRate.objects.filter(
+        method=OuterRef("shipping_method"), tax_class=OuterRef(OuterRef("tax_class"))
+    )
+    shipping_in_class = Exists(no_own_rate.filter(Exists(tariff_in_class))) | Q(
+        Exists(no_own_rate.filter(shipping_amount__gt=0)), tax_class=STANDARD_TAX_CLASS
     )
     covering = RateChange.objects.filter(
         Q(country="") | Q(country=OuterRef("country")),
         Q(region="") | Q(region=OuterRef("region")),
         Q(method="") | Q(method=OuterRef("shipping_method"), currency=OuterRef("currency")),
-        Q(tax_class="") | Exists(taxed_by_table) | Exists(ships_by_table),
+        Q(tax_class="") | Exists(taxed_by_table) | shipping_in_class,
         done_order_id__lt=OuterRef("pk"),
         last_order_id__gte=OuterRef("pk"),
     )

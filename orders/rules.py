@@ -14,7 +14,13 @@ from orders.errors import InvalidEditError
 from orders.models import Line, Order
 from orders.pricing.basket import line_amount, minor_units
 from orders.pricing.errors import PricingError
-from orders.pricing.money import AMOUNT_PLACES, PRICE_PLACES, QUANTITY_PLACES, to_fixed
+from orders.pricing.money import (
+    AMOUNT_PLACES,
+    CURRENCY_PLACES,
+    PRICE_PLACES,
+    QUANTITY_PLACES,
+    to_fixed,
+)
 
 Values = Mapping[str, Any]
 
@@ -87,6 +93,10 @@ def amount_of(line: Values, currency: str) -> int:
 
 
 def check_line(line: Values, currency: str, path: str) -> None:
+    if currency not in CURRENCY_PLACES:  # the ORM stores any text
+        raise InvalidEditError(
+            "currency", f'Change the order\'s currency: "{currency}" is unknown.'
+        )
     try:
         amount_of(line, currency)
     except PricingError as error:

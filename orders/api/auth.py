@@ -89,20 +89,20 @@ def _token() -> sa.ClauseElement:
     permission, kind = table_of(Permission).c, table_of(ContentType).c
     own = table_of(User.user_permissions.through).c
     member, shared = table_of(User.groups.through).c, table_of(Group.permissions.through).c
-    groups = sa.select(member.group_id).where(member.user_id == user.id).correlate(user.id.table)
-    holders = (
-        (shared.permission_id, shared.group_id.in_(groups)),
-        (own.permission_id, own.user_id == user.id),
+    held = sa.union_all(
+        sa.select(shared.permission_id)
+        .where(member.user_id == user.id, member.group_id == shared.group_id)
+        .correlate(table_of(User)),
+        sa.select(own.permission_id).where(own.user_id == user.id).correlate(table_of(User)),
     )
-    wanted = (
-        sa.select(permission.id)
-        .where(permission.codename == sa.bindparam("codename"))
-        .where(permission.content_type_id == kind.id, kind.app_label == sa.bindparam("app_label"))
+    # Subqueries, not joins, which PostgreSQL takes longer to plan than to run.
+    app_label = sa.select(kind.app_label).where(kind.id == permission.content_type_id)
+    wanted = sa.select(permission.id).where(
+        permission.codename == sa.bindparam("codename"),
+        app_label.scalar_subquery() == sa.bindparam("app_label"),
     )
-    granted = (sa.exists().where(held, column.in_(wanted)) for column, held in holders)
-    return sa.select(
-        user.id, token.name, token.read_only, sa.or_(user.is_superuser, *granted)
-    ).where(
+    permitted = user.is_superuser | wanted.scalar_subquery().in_(held)
+    return sa.select(user.id, token.name, token.read_only, permitted).where(
         token.digest == sa.bindparam("digest"),
         token.revoked_at.is_(None),
         token.user_id == user.id,

@@ -43,7 +43,7 @@ def create_order(request: HttpRequest, order: Body[NewOrder]) -> HttpResponse:
 
 @router.get("/orders", response=Page[schemas.OrderSummary])
 def list_orders(request: HttpRequest, filters: Query[OrderFilters]) -> HttpResponse:
-    """Oldest first, without lines. Follow `next` until it is null, even past a short page."""
+    """Oldest first, without lines."""
     with snapshot():
         ids, cursor = find_page(filters)
         return json_response({"items": read_summaries(ids), "next": cursor})

@@ -1,4 +1,4 @@
-"""Cursor paging, oldest first. A cursor is the last id that was looked at."""
+"""Cursor paging, oldest first. A cursor is the last id of the page before."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Generic, TypeVar

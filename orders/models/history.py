@@ -8,7 +8,7 @@ from orders import limits
 
 class Change(models.Model):
     # No foreign key, so that the record of a deletion remains.
-    order_id = models.BigIntegerField(db_index=True)
+    order_id = models.BigIntegerField()
     generation = models.BigIntegerField()
     actor = models.CharField(max_length=limits.NAME_LENGTH)
     # created, edited, recalculated, confirmed, cancelled or deleted
@@ -16,10 +16,13 @@ class Change(models.Model):
     # Any of: "fields": {name: [old, new]}; "added" and "removed": [lines];
     # "updated": [{"id", "sku", "fields": {name: [old, new]}}]; "line_count".
     details = models.JSONField()
+    # Spares the next edit from counting the lines. Null where it is not known.
+    lines_after = models.IntegerField(null=True)
     at = models.DateTimeField(db_default=Now())
 
     class Meta:
         default_permissions = ()
+        indexes = [models.Index(fields=["order_id", "generation"], name="change_by_order")]
 
     def __str__(self) -> str:
         return f"Order {self.order_id} {self.action} by {self.actor}"

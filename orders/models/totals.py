@@ -3,7 +3,7 @@
 from django.db import models
 
 from orders.models.orders import Order
-from recalc.models import Derived
+from recalc.models import STALE, Derived
 
 
 class StoredFigures(models.Model):
@@ -31,6 +31,8 @@ class Totals(Derived, StoredFigures):
     class Meta:
         verbose_name_plural = "totals"
         default_permissions = ()
+        # For pages of pending orders. The sweeper's index is in order of time.
+        indexes = [models.Index(fields=["order"], condition=STALE, name="totals_pending")]
 
     def __str__(self) -> str:
         return f"Totals of order {self.pk}"
