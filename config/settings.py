@@ -142,6 +142,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
+        "stripe": {"level": "WARNING"},  # it logs each call, and errors that quote the key
         "django.request": {"level": "ERROR"},  # a 4xx is the client's news, not the operator's
         **{name: {"level": _log_level} for name in ("config", "orders", "recalc")},
     },

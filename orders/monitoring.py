@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orders import options
 from orders.models import RateChange
 from recalc.monitor import Fact, Finding, Gauge, bounded_count, watch
 
@@ -12,3 +13,9 @@ def rate_changes() -> Iterator[Finding]:
     yield Gauge("orders_rate_changes_pending", "Rate changes still being applied.", waiting)
     if waiting:
         yield Fact("Rate changes", f"{waiting:,} still being applied to open orders")
+
+
+@watch
+def tax_service() -> Iterator[Finding]:
+    if gate := options.tax_gate():
+        yield from gate.findings()

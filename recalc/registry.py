@@ -42,7 +42,9 @@ def register(job: JobT) -> JobT:
     return job
 
 
-def chore(name: str, *, every_ms: int, parallel: int = 1, feeds: str = "") -> Callable[[Step], Step]:
+def chore(
+    name: str, *, every_ms: int, parallel: int = 1, feeds: str = ""
+) -> Callable[[Step], Step]:
     """Register the decorated function as a chore's step."""
 
     def add(step: Step) -> Step:

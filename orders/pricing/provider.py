@@ -1,6 +1,7 @@
 """The interface behind which orders are priced, and its default."""
 
 from abc import ABC, abstractmethod
+from typing import Protocol
 
 from orders.pricing.rates import Rates
 from orders.pricing.tax import price
@@ -18,6 +19,19 @@ class Provider(ABC):
     @abstractmethod
     def price(self, order: OrderInput, rates: Rates) -> Figures:
         """Raise `PricingError` to park the order, or `ProviderUnavailableError` to retry it."""
+
+
+class Gate(Protocol):
+    """A rate limit and a pause, which a remote provider shares with all other processes."""
+
+    def enter(self) -> str:
+        """Wait for a turn and return "", or return the reason why no call may be made now."""
+
+    def passed(self) -> None:
+        """The service answered."""
+
+    def failed(self, cause: str, pause_ms: int, after_failures: int) -> None:
+        """Pause all calls, if so many have now failed in a row."""
 
 
 class TableProvider(Provider):

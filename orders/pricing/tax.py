@@ -12,6 +12,15 @@ from orders.pricing.values import Figures, OrderInput, RateTax
 def price(order: OrderInput, rates: Rates, *, round_per_line: bool = False) -> Figures:
     """Price an order. Raises `PricingError` when a rate or a weight is missing."""
     basket = fill_basket(order, rates)
+    rows = tax_rows(order, rates, basket, round_per_line=round_per_line)
+    if order.tax_exempt and rows:
+        rows = [{"rate": "0", "taxable": sum(row["taxable"] for row in rows), "tax": 0}]
+    return figures(order, basket, rows)
+
+
+def tax_rows(
+    order: OrderInput, rates: Rates, basket: Basket, *, round_per_line: bool
+) -> list[RateTax]:
     rows: list[RateTax] = []
     for rate, amounts in _charges_by_rate(order, rates, basket, round_per_line):
         charged = sum(amounts)
@@ -22,9 +31,7 @@ def price(order: OrderInput, rates: Rates, *, round_per_line: bool = False) -> F
             tax = divide(charged * rate, base)
         taxable = charged - tax if order.prices_include_tax else charged
         rows.append({"rate": format_rate(rate), "taxable": taxable, "tax": tax})
-    if order.tax_exempt and rows:
-        rows = [{"rate": "0", "taxable": sum(row["taxable"] for row in rows), "tax": 0}]
-    return figures(order, basket, rows)
+    return rows
 
 
 def figures(order: OrderInput, basket: Basket, rows: list[RateTax], memo: Any = None) -> Figures:

@@ -17,6 +17,11 @@ local function lease_key(lease)
   return 'recalc:lease:' .. lease
 end
 
+-- hash with a TTL: next (turn) and failures (in a row); in a pause also cause, until and probing
+local function gate_key(gate)
+  return 'recalc:gate:' .. gate
+end
+
 local function keys_of(job)
   local prefix = 'recalc:job:' .. job .. ':'
   return {
