@@ -1,0 +1,144 @@
+import pytest
+from django.db import transaction
+
+from orders import editing, lifecycle
+from orders.events import feed
+from orders.events.reading import present
+from orders.models import Event, Line, Order, TaxRate
+from orders.repricing import reprice_next_chunk
+from orders.totals import totals_job
+from recalc import FrozenError
+from recalc.freezing import evaluate
+from recalc.report import Report
+from recalc.testing import settle
+from recalc.writing import write
+from tests.support.orders import add_line, event_types, line, make_order
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def events():
+    return [present(event) for event in feed.read(None, 100).events]
+
+
+def priced_order():
+    order = make_order(reference="A-1")
+    settle()
+    return order
+
+
+def test_a_burst_of_edits_makes_one_event_with_the_final_figures():
+    order = make_order(reference="A-1")
+    add_line(order, "2.50")
+    add_line(order, "1.00", tax_rate=20)
+    assert events() == []
+    settle()
+
+    [event] = events()
+    assert (event["type"], event["order_id"], event["reference"]) == ("order.priced", order, "A-1")
+    assert (event["currency"], event["status"], event["generation"]) == ("EUR", "open", 3)
+    assert (event["totals"]["state"], event["totals"]["total"]) == ("current", "13.70")
+
+
+def test_each_change_of_figures_makes_one_event_and_keeps_the_earlier_as_it_was():
+    order = priced_order()
+    add_line(order, "5.00")
+    settle()
+
+    assert [event["totals"]["total"] for event in events()] == ["10.00", "15.00"]
+    assert len({event["id"] for event in events()}) == 2
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda order: editing.recalculate(order, actor="test"),
+        lambda order: editing.edit_order(order, {"customer": "Someone"}, actor="test"),
+        lambda order: Line.objects.filter(order=order).update(quantity=2, unit_price=5),
+    ],
+)
+def test_a_recalculation_that_changes_nothing_makes_no_event(edit):
+    order = priced_order()
+    edit(order)
+    settle()
+
+    assert event_types(order) == ["order.priced"]
+
+
+def test_the_same_result_written_twice_makes_one_event():
+    order = make_order()
+    round_ = evaluate(totals_job, order)
+    write(totals_job, round_, Report())
+    write(totals_job, round_, Report())
+
+    assert event_types(order) == ["order.priced"]
+
+
+def test_parking_makes_one_event_however_often_it_is_retried_and_revival_another():
+    order = make_order(line(tax_rate=None), country="DE")
+    settle()
+    editing.recalculate(order, actor="test")
+    settle()
+    TaxRate.objects.create(country="DE", rate=19)
+    while reprice_next_chunk():
+        pass
+    settle()
+
+    failed, revived = events()
+    assert (failed["type"], failed["totals"]["state"]) == ("order.failed", "failed")
+    assert (failed["totals"]["total"], "DE" in failed["totals"]["error"]) == (None, True)
+    assert (revived["type"], revived["totals"]["total"]) == ("order.priced", "11.90")
+    assert revived["totals"]["error"] is None
+
+
+def test_revival_with_the_same_figures_as_before_still_makes_an_event():
+    order = priced_order()
+    added = add_line(order, tax_rate=None).added
+    settle()
+    editing.edit_order(order, remove=added, actor="test")
+    settle()
+
+    assert event_types(order) == ["order.priced", "order.failed", "order.priced"]
+
+
+@pytest.mark.parametrize(
+    ("close", "status"), [(lifecycle.confirm, "confirmed"), (lifecycle.cancel, "cancelled")]
+)
+def test_closing_makes_one_event_with_the_frozen_figures(close, status):
+    order = priced_order()
+    add_line(order, "5.00")
+    close(order, actor="test")
+    settle()
+    with pytest.raises(FrozenError):
+        close(order, actor="test")
+
+    _, closed = events()
+    assert (closed["type"], closed["status"]) == (f"order.{status}", status)
+    assert (closed["totals"]["state"], closed["totals"]["total"]) == ("current", "15.00")
+
+
+@pytest.mark.parametrize(
+    "delete",
+    [
+        lambda order: lifecycle.delete(order, actor="test"),
+        lambda order: Order.objects.get(pk=order).delete(),
+        lambda order: Order.objects.all().delete(),
+    ],
+)
+def test_deleting_makes_one_event_that_outlives_the_order(delete):
+    order = priced_order()
+    delete(order)
+    settle()
+
+    _, deleted = events()
+    assert (deleted["type"], deleted["reference"]) == ("order.deleted", "A-1")
+
+
+def test_an_event_is_rolled_back_with_its_change():
+    order = make_order()
+    with transaction.atomic():
+        lifecycle.delete(order, actor="test")
+        assert Event.objects.count() == 1
+        transaction.set_rollback(True)
+
+    assert events() == []
