@@ -19,7 +19,7 @@ from orders.files.numbers import NumberReader
 from orders.files.options import Options
 from orders.files.planning import Planner, Step
 from orders.files.problems import FileRefusedError, Problems
-from orders.files.report import Report
+from orders.files.report import Report, counted
 from orders.files.saving import save
 from orders.files.sheets import open_sheet
 from orders.files.staging import Stage
@@ -60,7 +60,7 @@ def import_file(
         )
         assembler = Assembler(layout, options, numbers, problems)
         planner = Planner(layout, options, assembler.stated, problems)
-        columns = {layout.title(name): name for name in layout.positions}
+        columns = [(layout.title(name), name) for name in layout.positions]
         report = Report(columns=columns, unread_columns=layout.unread)
 
         rows_checked = to_save = 0
@@ -81,9 +81,8 @@ def import_file(
                     raise TimeoutError("Its time ran out.")
                 report.add(_save(drafts, planner, actor))
             except _STOPS as error:
-                report.stopped = (
-                    f"The import stopped with {to_save - saved:,} orders to go. {error}"
-                )
+                left = counted(to_save - saved, "order")
+                report.stopped = f"The import stopped with {left} to go. {error}"
                 break
             saved += len(drafts)
             progress("Saving", saved, to_save)

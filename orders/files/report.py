@@ -18,8 +18,8 @@ class Report:
     counts: Counter[str] = field(default_factory=Counter)
     mismatches: list[Problem] = field(default_factory=list)
     sample: list[Step] = field(default_factory=list)
-    # Field by header.
-    columns: dict[str, str] = field(default_factory=dict)
+    # Each header that was read, with its field.
+    columns: list[tuple[str, str]] = field(default_factory=list)
     unread_columns: list[str] = field(default_factory=list)
     # Why an import ended before its last order.
     stopped: str = ""
@@ -49,7 +49,7 @@ class Report:
     def summary(self) -> str:
         counts = self.counts
         parts = [
-            f"{_count(counts['created'], 'order')} created with {_count(counts['lines'], 'line')}"
+            f"{counted(counts['created'], 'order')} created with {counted(counts['lines'], 'line')}"
         ]
         parts += [
             f"{counts[name]:,} {name}" + " as already there" * (name == "skipped")
@@ -63,7 +63,7 @@ class Report:
         if self.unread_columns:
             notes.append(f"Columns not read: {', '.join(self.unread_columns)}.")
         if counts["uncompared"]:
-            orders = _count(counts["uncompared"], "order")
+            orders = counted(counts["uncompared"], "order")
             notes.append(
                 f"Totals are not compared for {orders}, which the rate tables do not price."
             )
@@ -72,11 +72,11 @@ class Report:
                 counts["differing"] > limits.LISTED
             )
             notes.append(
-                f"Our totals match the file's on {_count(counts['matching'], 'order')}, "
+                f"Our totals match the file's on {counted(counts['matching'], 'order')}, "
                 f"and differ on {counts['differing']:,}.{listed}"
             )
         return notes
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple
@@ -11,7 +11,7 @@ from orders.files import limits
 from orders.files.layouts import Layout, likeness, read_header
 from orders.files.options import Options
 from orders.files.problems import FileRefusedError, Problem, Problems, quoted
-from orders.files.workbooks import open_workbook
+from orders.files.workbooks import ReadRows, open_workbook
 
 SEPARATORS = ",;\t|"
 
@@ -61,20 +61,20 @@ def check_size(size: int, sizes: limits.Sizes) -> None:
         raise FileRefusedError(f"The file is larger than {most:,} MB. {sizes.advice}")
 
 
-def _choose_sheet(sheets: dict[str, Callable[[], Iterator[Row]]], options: Options) -> Sheet:
+def _choose_sheet(sheets: dict[str, ReadRows], options: Options) -> Sheet:
     names = ", ".join(map(quoted, sheets))
     if options.sheet:
         if options.sheet not in sheets:
             raise FileRefusedError(f"There is no sheet {quoted(options.sheet)}, only {names}.")
         sheets = {options.sheet: sheets[options.sheet]}
-    headers = {name: _best_row(rows(), options) for name, rows in sheets.items()}
+    headers = {name: _best_row(rows(1, ()), options) for name, rows in sheets.items()}
     # A reference, a quantity and a price are the least that a table of orders has.
     if sum(header.likeness >= 3 for header in headers.values()) > 1:
         raise FileRefusedError(f"Several sheets hold orders. Choose with --sheet, from {names}.")
     name = max(headers, key=headers.__getitem__, default="")
     layout = _layout(headers.get(name, _NO_ROW), options)
     width = len(layout.header)
-    rows = islice(sheets[name](), headers[name].number, None)
+    rows = sheets[name](headers[name].number + 1, layout.positions.values())
     return Sheet(layout, ((number, row + [""] * (width - len(row))) for number, row in rows))
 
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from decimal import Decimal
 from functools import cache, partial
@@ -13,6 +13,8 @@ from orders.files import limits
 from orders.files.problems import FileRefusedError, Problems
 
 Rows = Iterator[tuple[int, list[Any]]]
+# Takes the first row's number, and the places in a row of the cells that will be used.
+ReadRows = Callable[[int, Collection[int]], Rows]
 
 # A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 10**15
@@ -22,8 +24,8 @@ _LITERAL_IN_FORMAT = re.compile(r'"[^"]*"|\\.')
 @contextmanager
 def open_workbook(
     file: BinaryIO, sizes: limits.Sizes, problems: Problems
-) -> Iterator[dict[str, Callable[[], Rows]]]:
-    """Give each sheet's name, and a way to read it from the top."""
+) -> Iterator[dict[str, ReadRows]]:
+    """Give each sheet's name, and a way to read it."""
     import openpyxl  # slow to import, and most processes never need it
 
     def load(*, results: bool) -> Any:
@@ -64,14 +66,14 @@ def _reading() -> Iterator[None]:
         raise FileRefusedError(message) from error
 
 
-def _rows(sheet: Any, formulas: Callable[[], Any], problems: Problems) -> Rows:
+def _rows(sheet: Any, formulas: Callable[[], Any], problems: Problems, first: int, used: Collection[int]) -> Rows:
     as_written: Iterator[tuple[int, Any]] | None = None
     with _reading():
-        for number, row in enumerate(sheet.iter_rows(), 1):
+        for number, row in enumerate(sheet.iter_rows(min_row=first), first):
             if number > limits.SHEET_ROWS:
                 raise FileRefusedError(f"The sheet has over {limits.SHEET_ROWS:,} rows.")
             # A formula that was never calculated reads like an empty cell with a style.
-            if blank := [cell for cell in row if cell.value is None and _is_stored_number(cell)]:
+            if blank := [row[at] for at in used if at < len(row) and _is_stored_empty(row[at])]:
                 as_written = as_written or enumerate(formulas()[sheet.title].iter_rows(), 1)
                 written = next(cells for at, cells in as_written if at == number)
                 for cell in blank:
@@ -81,8 +83,8 @@ def _rows(sheet: Any, formulas: Callable[[], Any], problems: Problems) -> Rows:
             yield number, [_shown(cell) for cell in row]
 
 
-def _is_stored_number(cell: Any) -> bool:
-    return hasattr(cell, "column") and cell.data_type == "n"
+def _is_stored_empty(cell: Any) -> bool:
+    return cell.value is None and hasattr(cell, "column") and cell.data_type == "n"
 
 
 def _shown(cell: Any) -> str | float:

@@ -1,3 +1,4 @@
+import gc
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,7 +40,11 @@ class Command(BaseCommand):
                 f"{path} is not a file." if path.exists() else f"There is no {path}."
             )
         try:
-            with path.open("rb") as source, _progress_bar(shown=verbosity > 0) as progress:
+            with (
+                path.open("rb") as source,
+                _progress_bar(shown=verbosity > 0) as progress,
+                _rare_collections(),
+            ):
                 report = import_file(
                     source, options, actor="import_orders", dry_run=dry_run, progress=progress
                 )
@@ -67,6 +72,17 @@ def _options(given: dict[str, Any]) -> Options:
         faults = (f"{_flag(name)}: {errors[0]}" for name, errors in form.errors.items())
         raise CommandError("\n".join(faults))
     return form.options()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Rows hold no cycles, yet looking for them at the usual rate takes a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

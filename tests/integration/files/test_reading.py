@@ -1,0 +1,219 @@
+"""Files as people save them give the same orders as a clean one, or a message with the cause."""
+
+import io
+import zipfile
+from decimal import Decimal
+
+import pytest
+
+from orders.files import limits
+from orders.models import Order
+from tests.integration.files.helpers import HEADER, lines_of, order, workbook
+
+CLEAN = (
+    "reference,currency,country,description,quantity,unit_price\n"
+    "A,EUR,DE,Café,2,1234.5\nB,EUR,FR,Tea,-6,2.55\nA,EUR,DE,Mug,1,0.125\n"
+)
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+SAVED_AS = {
+    "semicolons and decimal commas": SEMICOLONS,
+    "thousands points": SEMICOLONS.replace("1234,5", "1.234,5"),
+    "thousands spaces": SEMICOLONS.replace("1234,5", "1\xa0234,5"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.50"'),
+    "a separator line": f"sep=;\n{SEMICOLONS}",
+    "tabs": CLEAN.replace(",", "\t"),
+    "a byte-order mark": f"\ufeff{CLEAN}",
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "other headers": CLEAN.replace("reference", " Invoice No ").replace("unit_price", "UNIT PRICE"),
+    "empty rows": CLEAN.replace("\nB", "\n\n  \n,,,,,\nB") + ",,\n",
+    "a title": f"Orders; all of them\nCurrency,EUR\n\n{CLEAN}",
+    "country names": CLEAN.replace("DE", "germany").replace("FR", "France"),
+    "padding": CLEAN.replace(",", " , ").replace("\nA", "\n A"),
+    "separate accents": CLEAN.replace("é", "e\u0301"),
+    "brackets": CLEAN.replace("-6", "(6)"),
+    "a typographic minus": CLEAN.replace("-6", "−6.0"),
+    "an exponent": CLEAN.replace("1234.5", "1.2345E+03"),
+}
+
+
+@pytest.mark.parametrize("content", [CLEAN, *SAVED_AS.values()], ids=["clean", *SAVED_AS])
+def test_a_file_as_people_save_it(load, content):
+    load(content)
+    assert list(Order.objects.order_by("id").values_list("reference", "country")) == [
+        ("A", "DE"),
+        ("B", "FR"),
+    ]
+    shown = "description", "quantity", "unit_price"
+    assert lines_of("A", *shown) == [("Café", 2, Decimal("1234.5")), ("Mug", 1, Decimal("0.125"))]
+    assert lines_of("B", *shown) == [("Tea", -6, Decimal("2.55"))]
+
+
+def priced(separator, *prices):
+    rows = [["reference", "currency", "quantity", "unit_price"]]
+    rows += [["A", "EUR", "1", f'"{price}"'] for price in prices]
+    return "\n".join(separator.join(row) for row in rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        priced(",", "1,234"),
+        priced(",", "1,234", "2.50"),
+        priced(";", "1,234"),
+        priced(";", "1.234"),
+        priced(";", "1.234", "2,50"),
+        priced(",", "1.234", "2,50"),
+        priced(";", "1,234", "2,50", "2.50"),
+    ],
+)
+def test_an_ambiguous_number_is_refused(refusal, content):
+    message = refusal(content)
+    assert "Row 2, column unit_price" in message
+    assert "ambiguous" in message
+    assert "--decimal-mark" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        (priced(",", "1,234"), ["--decimal-mark=point"], "1234"),
+        (priced(",", "1,234"), ["--decimal-mark=comma"], "1.234"),
+        (priced(";", "1,234", "2,50"), [], "1.234"),
+        (priced(";", "1.234", "2.50"), [], "1.234"),
+        (priced(",", "1.234"), [], "1.234"),
+    ],
+)
+def test_an_option_or_the_other_numbers_settle_it(load, content, options, expected):
+    load(content, *options)
+    assert lines_of("A", "unit_price")[0] == Decimal(expected)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_needs_its_option(load, refusal, encoding):
+    assert "--encoding" in refusal(CLEAN.encode(encoding))
+    load(CLEAN.encode(encoding), "--encoding", encoding)
+    assert lines_of("A", "description")[0] == "Café"
+
+
+def test_other_headers_and_values_are_mapped(load, refusal):
+    content = "Nr;Land;Staat;Menge;Preis;Notiz\n7;EIRE;none;2;3,50;x\n"
+    assert "--column quantity=HEADER" in refusal(content, "--currency=EUR")
+    pairs = "reference=Nr", "country=land", "region=Staat", "quantity=Menge", "unit_price=Preis"
+    options = ["--currency=EUR", *(f"--column={pair}" for pair in pairs)]
+    assert "--alias EIRE=" in refusal(content, *options)
+    assert "--alias none=" in refusal(content, *options, "--alias=eire=IE")
+    output = load(content, *options, "--alias=eire=IE", "--alias=none=")
+    assert "Columns not read: Notiz." in output
+    assert (order("7").country, lines_of("7", "unit_price")) == ("IE", [Decimal("3.5")])
+
+
+FAULTS = [
+    ("B,EUR,X,1,NaN,0", 'Row 3, column unit_price: "NaN" is not a number'),
+    ("B,EUR,X,1,£2,0", "is not a number"),
+    ("B,EUR,X,1,,0", "Row 3, column unit_price: The unit price is missing"),
+    ("B,EUR,X,0.00001,1,0", "more than 4 decimals"),
+    ("B,EUR,X,1e99,1,0", "must be between"),
+    ("B,EUR,X,1,1,101", "Row 3, column tax_rate"),
+    ("B,EUR,X,999999999,999999,0", "must stay below"),
+    (f"B,EUR,{'X' * 65},1,1,0", "longer than 64 characters"),
+    ("B,EUR,X\0,1,1,0", "NUL"),
+    ("B,,X,1,1,0", "--currency"),
+    ("A,USD,X,1,1,0", 'Row 3, column currency: "USD" differs from "EUR"'),
+    (",EUR,X,1,1,0", "Row 3, column reference: The order's reference is missing"),
+    ("5.36365E+11,EUR,X,1,1,0", "cut short"),
+    ("Total,EUR,,1,1,", "row of totals"),
+    ("B,EUR,X,1,2,55,", "Row 3: The header has 6 cells, and this row 7"),
+    ("B,EUR,X,1,2", "and this row 5"),
+    ('B,EUR,"X,1,1,0\nC,EUR,X,1,1,0', "Row 3: This is not valid CSV"),
+    ("B," + "x" * 200_000, "longer than 131,072"),
+    ("B," * 600_000, "A row is longer"),
+]
+
+
+@pytest.mark.parametrize(("row", "message"), FAULTS, ids=[message for _, message in FAULTS])
+def test_a_faulty_row_imports_nothing(refusal, row, message):
+    assert message in refusal(f"{HEADER}A,EUR,X,1,1,0\n{row}\n")
+    assert not Order.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", [], "The file is empty"),
+        (b"\xd0\xcf\x11\xe0", [], "Save it as XLSX"),
+        (b"PK\x03\x04 and no more", [], "damaged"),
+        ("reference,quantity,price,unit_price\n", [], "--column unit_price=HEADER"),
+        (HEADER, ["--column=colour=sku"], "not a field"),
+        (HEADER, ["--column=sku=Code"], 'no column named "Code"'),
+        (HEADER, ["--alias=EIRE"], "FROM=TO"),
+        (HEADER, ["--currency=Euro"], "--currency"),
+        (HEADER, ["--tax-rate=120"], "--tax-rate"),
+        (HEADER, ["--encoding=hex"], "not an encoding"),
+        (HEADER, ["--confirm"], "no total column"),
+        (HEADER + 'A,EUR,X,1,"2,5",0', ["--decimal-mark=point"], "does not fit"),
+    ],
+)
+def test_a_faulty_file_or_option(refusal, content, options, message):
+    assert message in refusal(content, *options)
+
+
+def test_errors_are_grouped_and_capped(refusal):
+    assert "Rows 2, 3, 4, 5, 6 and 295 more" in refusal(HEADER + "A,EUR,X,1,free,0\n" * 300)
+    message = refusal(HEADER + "".join(f"A,EUR,X,1,x{number},0\n" for number in range(300)))
+    assert message.count("is not a number") == limits.LISTED
+    assert "There are more" in message
+
+
+def test_an_order_has_at_most_as_many_lines_as_any_other(refusal):
+    assert "at most 20,000 lines" in refusal(HEADER + "A,EUR,X,1,1,0\n" * 30_000)
+
+
+COLUMNS = ["InvoiceNo", "CustomerID", "Quantity", "UnitPrice", "tax_rate", "postal_code", "sku"]
+
+
+def test_a_workbook_is_read_as_it_is_shown(load):
+    rows = [
+        ["Orders"],
+        [],
+        COLUMNS,
+        [536365, 17850.0, 3, 1.234, 0.055, 2134],
+        ["536365", None, 1, 0.1],
+    ]
+    formats = {"E4": "0.0%", "F4": "00000", "G4": "0.00"}
+    load(workbook(formats, Notes=[["Read me"]], Orders=rows), "--currency=GBP")
+    assert (order("536365").customer, order("536365").postal_code) == ("17850", "02134")
+    assert lines_of("536365", "unit_price", "tax_rate") == [
+        (Decimal("1.234"), Decimal("5.5")),
+        (Decimal("0.1"), None),
+    ]
+
+
+def test_a_workbook_with_two_tables_needs_a_choice(load, refusal):
+    content = workbook(May=[COLUMNS, [1, "", 1, 1]], June=[COLUMNS, [2, "", 1, 1]])
+    assert "--sheet" in refusal(content, "--currency=GBP")
+    assert 'only "May", "June"' in refusal(content, "--sheet=July")
+    load(content, "--currency=GBP", "--sheet=June")
+    assert Order.objects.get().reference == "2"
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ([1, "", 1, 1, "=10+9"], "Row 2, column E: The formula has no result"),
+        ([1, "", 1, "#N/A"], "is not a number"),
+        ([12345678901234567890, "", 1, 1], "cut short"),
+    ],
+)
+def test_a_faulty_workbook_cell(refusal, row, message):
+    found = refusal(workbook(Orders=[COLUMNS, row]), "--currency=GBP")
+    assert message in found
+    assert "Rows" not in found
+
+
+def test_a_workbook_that_unpacks_too_far_is_refused(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BESIDE_SHEETS", limits.MEGABYTE)
+    content = io.BytesIO(workbook(Orders=[COLUMNS]))
+    with zipfile.ZipFile(content, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/more.xml", " " * 2 * limits.MEGABYTE)
+    assert "unpacks to over 1 MB" in refusal(content.getvalue())
