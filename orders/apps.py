@@ -12,5 +12,5 @@ class OrdersConfig(AppConfig):
             repricing,
             totals,
         )
-        from orders.files import uploads  # noqa: F401
         from orders.events.webhooks import delivering, watching  # noqa: F401
+        from orders.files import uploads  # noqa: F401

@@ -1,17 +1,19 @@
-"""Uploads a file of orders, previews it and imports it."""
+"""Uploads a file of orders, previews it and imports it; and downloads the list."""
 
 import io
 from hashlib import sha256
 from typing import Any
 
 from django import forms
-from django.contrib import messages
-from django.core.files.uploadedfile import UploadedFile
-from django.http import HttpRequest, HttpResponse
+from django.contrib import admin, messages
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.files.uploadedfile import Order, UploadedFile
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
 from orders.admin import pages
 from orders.files import limits, uploads
+from orders.files.export import export_response
 from orders.files.importing import import_file
 from orders.files.options import Options, OptionsForm
 from orders.files.planning import Step
@@ -91,6 +93,15 @@ def import_page(request: HttpRequest) -> HttpResponse:
         fingerprint=_fingerprint(upload, options) if _has_work(report) else "",
         previewed_again="import" in request.POST and not importing,
     )
+
+
+def download(request: HttpRequest, orders: admin.ModelAdmin[Order]) -> HttpResponseBase:
+    """Export every page of the list that has the same query string."""
+    pages.require(request, "view")
+    try:
+        return export_response(orders.get_changelist_instance(request).queryset)
+    except IncorrectLookupParameters:
+        return redirect("admin:orders_order_changelist")
 
 
 def _upload(request: HttpRequest, form: UploadForm) -> Upload | None:

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
-from orders.admin import actions, formats, order_list, order_page, pages
+from orders.admin import actions, formats, imports, order_list, order_page, pages
 from orders.admin.reading import parse_id
 from orders.admin.summary import Summary
 from orders.files.export import export_response
@@ -42,6 +42,8 @@ class OrderAdmin(admin.ModelAdmin[Order]):
         return [
             page("regions/", _regions, "regions"),
             page("totals/", order_list.totals_cells, "order_cells"),
+            page("import/", imports.import_page, "order_import"),
+            page("export/", imports.download, "order_export", orders=self),
             page("confirm/", review, "order_confirm_many", step=actions.CONFIRM),
             page("cancel/", review, "order_cancel_many", step=actions.CANCEL),
             page("delete/", review, "order_delete_many", step=actions.DELETE),

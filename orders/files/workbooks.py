@@ -66,7 +66,9 @@ def _reading() -> Iterator[None]:
         raise FileRefusedError(message) from error
 
 
-def _rows(sheet: Any, formulas: Callable[[], Any], problems: Problems, first: int, used: Collection[int]) -> Rows:
+def _rows(
+    sheet: Any, formulas: Callable[[], Any], problems: Problems, first: int, used: Collection[int]
+) -> Rows:
     as_written: Iterator[tuple[int, Any]] | None = None
     with _reading():
         for number, row in enumerate(sheet.iter_rows(min_row=first), first):

@@ -39,7 +39,9 @@ def test_both_online_retail_days_give_their_subtotals(load):
 
 def test_the_example_in_the_docs(load):
     page = (ROOT / "docs/files.md").read_text()
-    assert "2 orders created with 3 lines" in load(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
+    assert "2 orders created with 3 lines" in load(
+        re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1]
+    )
     settle()
     assert order("A-1").totals.total == 1900 + 361 + 1260 + 88
 
