@@ -4,5 +4,6 @@ from orders.admin import (  # noqa: F401
     orders,
     rates,
     site,
+    tokens,
     webhooks,
 )

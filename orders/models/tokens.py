@@ -34,15 +34,17 @@ class Token(models.Model):
     created_at = models.DateTimeField(db_default=Now(), editable=False)
     revoked_at = models.DateTimeField(null=True, editable=False)
 
+    # Known only to the instance that issued it.
+    secret = ""
+
     class Meta:
         verbose_name = "API token"
 
     def __str__(self) -> str:
         return self.name
 
-    def issue(self) -> str:
-        """Save this token under a new secret, and return the only copy of that secret."""
-        secret = _PREFIX + secrets.token_urlsafe(32)
-        self.digest, self.hint = digest_of(secret), secret[:_HINT_LENGTH]
+    def issue(self) -> None:
+        """Save this token under a new `secret`."""
+        self.secret = _PREFIX + secrets.token_urlsafe(32)
+        self.digest, self.hint = digest_of(self.secret), self.secret[:_HINT_LENGTH]
         self.save()
-        return secret

@@ -1,9 +1,13 @@
 """A client for the API in this process, with no server."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from io import StringIO
+from threading import Barrier
 
 from django.core.management import call_command
+from django.db import connections
 from django.test import Client
 
 LINE = {"quantity": "1", "unit_price": "10.00", "tax_rate": "0"}
@@ -47,3 +51,24 @@ class Api:
 
     def totals(self, path):
         return self.get(path).json()["totals"]
+
+
+def problem(response, status):
+    """Check that a response is an RFC 9457 problem of this status, and return its detail."""
+    assert response.status_code == status, response.text
+    assert response.headers["Content-Type"] == "application/problem+json"
+    assert response.json()["status"] == status
+    return response.json()["detail"]
+
+
+def at_once(*calls):
+    """Run each call on a thread and a connection of its own, and return their results."""
+    start = Barrier(len(calls))
+
+    def run(call):
+        start.wait()
+        with closing(connections["default"]):
+            return call()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(run, calls))

@@ -33,7 +33,8 @@ class Command(BaseCommand):
         token.user = _existing_user(user) if user else _service_account(token.name)
         if not token.user.is_active:
             raise CommandError(f"The user {token.user} is inactive, so a token would not work.")
-        self.stdout.write(token.issue())
+        token.issue()
+        self.stdout.write(token.secret)
 
 
 def _existing_user(username: str) -> User:

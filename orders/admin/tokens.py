@@ -1,0 +1,68 @@
+"""Creating and revoking API tokens."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
+from django.template.response import TemplateResponse
+
+from orders.models import Token
+
+
+@admin.register(Token)
+class TokenAdmin(admin.ModelAdmin[Token]):
+    list_display = ("name", "hint", "user", "access", "created_at")
+    list_select_related = ("user",)
+    search_fields = ("name", "hint", "user__username")
+    actions = ("revoke",)
+
+    @admin.display(description="access")
+    def access(self, token: Token) -> str:
+        if token.revoked_at:
+            return "Revoked"
+        if not token.user.is_active:
+            return "None: the user is inactive"
+        return "Read only" if token.read_only else "Read and write"
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Token | None = None) -> Any:
+        """Whoever holds a token must not be able to widen it."""
+        return ("user", "access", "hint", "created_at", "revoked_at") if obj else ()
+
+    def get_exclude(self, request: HttpRequest, obj: Token | None = None) -> Any:
+        return ("read_only",) if obj else ()
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        """A token for someone else would lend their permissions, so only a superuser makes one."""
+        users = User.objects.filter(is_active=True).order_by("username")
+        if not request.user.is_superuser:
+            users = users.filter(username=request.user.get_username())
+        return super().formfield_for_foreignkey(
+            db_field, request, queryset=users, initial=request.user.pk, **options
+        )
+
+    def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
+        if change:
+            obj.save(update_fields=["name"])  # never undoes a revocation made meanwhile
+        else:
+            obj.issue()
+
+    def response_add(self, request: HttpRequest, obj: Token, *_: Any, **__: Any) -> HttpResponse:
+        """A page, not a message: that would put the secret in a cookie or the session table."""
+        context = {"title": f"API token “{obj}” created", "opts": self.opts, "secret": obj.secret}
+        return TemplateResponse(
+            request,
+            "admin/orders/token/issued.html",
+            self.admin_site.each_context(request) | context,
+        )
+
+    @admin.action(description="Revoke selected API tokens", permissions=["change"])
+    def revoke(self, request: HttpRequest, queryset: QuerySet[Token]) -> None:
+        tokens = list(queryset.filter(revoked_at=None))
+        queryset.filter(revoked_at=None).update(revoked_at=Now())
+        for token in tokens:
+            self.log_change(request, token, "Revoked.")
+        self.message_user(request, f"Revoked {len(tokens)} token{pluralize(len(tokens))}.")
