@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.core.files.uploadedfile import Order, UploadedFile
+from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
@@ -20,7 +20,7 @@ from orders.files.planning import Step
 from orders.files.problems import FileRefusedError
 from orders.files.report import Report
 from orders.files.sheets import check_size
-from orders.models import Upload
+from orders.models import Order, Upload
 from orders.pricing.basket import line_amount
 from orders.pricing.money import format_amount
 
