@@ -17,7 +17,7 @@ def _line(sku: str, description: str, quantity: str, price: str, tax: str) -> di
 
 _ORDERS: list[tuple[dict[str, Any], list[dict[str, Any]]]] = [
     (
-        {"customer": "Sample: two tax rates, a discount and shipping", "currency": "GBP"}
+        {"customer": "Sample: two tax rates", "currency": "GBP"}
         | {"country": "GB", "discount_percent": Decimal(10)}
         | {"shipping_amount": Decimal("4.95"), "shipping_tax_rate": Decimal(20)},
         [
@@ -27,7 +27,7 @@ _ORDERS: list[tuple[dict[str, Any], list[dict[str, Any]]]] = [
         ],
     ),
     (
-        {"customer": "Sample: prices that include tax", "currency": "EUR"}
+        {"customer": "Sample: tax included", "currency": "EUR"}
         | {"country": "DE", "prices_include_tax": True},
         [
             _line("LMP-07", "Desk lamp", "2", "59.50", "19"),
@@ -42,7 +42,7 @@ _ORDERS: list[tuple[dict[str, Any], list[dict[str, Any]]]] = [
         ],
     ),
     (
-        {"customer": "Sample: a currency without decimals", "currency": "JPY", "country": "JP"},
+        {"customer": "Sample: no decimals", "currency": "JPY", "country": "JP"},
         [
             _line("PEN-05", "Fountain pen", "3", "4800", "10"),
             _line("RCE-01", "Rice, per kg", "2.5", "685", "8"),

@@ -1,6 +1,7 @@
 """The list of orders. Nothing here counts or sorts the table, so its size does not matter."""
 
-from typing import Any
+from enum import Enum
+from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
@@ -11,6 +12,7 @@ from orders.admin import pages
 from orders.admin.actions import MAX_SELECTION
 from orders.admin.reading import containing, parse_id, parse_ids, with_totals
 from orders.admin.summary import Summary
+from orders.finding import first_ids, matching
 from orders.models import Order, Status
 from orders.repricing import in_state
 from recalc import State
@@ -21,6 +23,12 @@ RECENT_ORDERS = 10_000
 EVERYWHERE = "everywhere"
 _OLDER, _NEWER = "before", "after"
 
+EnumT = TypeVar("EnumT", bound=Enum)
+
+
+def _member(kind: type[EnumT], value: str | None) -> EnumT | None:
+    return next((member for member in kind if member.value == value), None)
+
 
 class StatusFilter(admin.SimpleListFilter):
     title = parameter_name = "status"
@@ -29,7 +37,8 @@ class StatusFilter(admin.SimpleListFilter):
         return [(status.value, status.label) for status in Status]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Order]) -> QuerySet[Order]:
-        return queryset.filter(status=self.value()) if self.value() in Status.values else queryset
+        status = _member(Status, self.value())
+        return queryset.filter(status=status) if status else queryset
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -40,7 +49,7 @@ class StateFilter(admin.SimpleListFilter):
         return [(state.value, state.capitalize()) for state in State]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Order]) -> QuerySet[Order]:
-        state = next((state for state in State if state == self.value()), None)
+        state = _member(State, self.value())
         return in_state(queryset, state) if state else queryset
 
 
@@ -62,13 +71,15 @@ class OrderList(ChangeList):
         return ["-pk"]
 
     def get_results(self, request: HttpRequest) -> None:
-        size, ids = self.list_per_page, self.queryset.values_list("pk", flat=True)
-        newest = list(ids[: MAX_SELECTION + 1])
+        size, sets = self.list_per_page, self._sets(request)
+        newest = first_ids(sets, MAX_SELECTION + 1, newest_first=True)
         if after := parse_id(request.GET.get(_NEWER, "")):
-            page, has_older = list(ids.filter(pk__gt=after).order_by("pk")[:size])[::-1], True
+            page, has_older = first_ids(sets, size, pk__gt=after)[::-1], True
         else:
             before = parse_id(request.GET.get(_OLDER, ""))
-            found = list(ids.filter(pk__lt=before)[: size + 1]) if before else newest
+            found = (
+                first_ids(sets, size + 1, newest_first=True, pk__lt=before) if before else newest
+            )
             page, has_older = found[:size], len(found) > size
         if not page:
             page, has_older = newest[:size], len(newest) > size
@@ -83,6 +94,12 @@ class OrderList(ChangeList):
         self.full_result_count = None
         self.show_admin_actions = bool(page)
         self.show_full_result_count = self.can_show_all = self.multi_page = False
+
+    def _sets(self, request: HttpRequest) -> list[QuerySet[Any]]:
+        if self.query.strip() or self.get_filters_params().keys() - {"status", "state"}:
+            return [self.queryset]
+        status, state = request.GET.get("status"), request.GET.get("state")
+        return list(matching(_member(Status, status), _member(State, state)))
 
     def _search(self, orders: QuerySet[Order], text: str) -> QuerySet[Order]:
         partly = containing(text, "reference", "customer")
