@@ -60,5 +60,7 @@ def _prune_events(cutoff: datetime) -> int:
 
 def _oldest(rows: QuerySet[Any], key: str, time_field: str, cutoff: datetime) -> list[int]:
     """The keys of the first rows, up to the first that is too young."""
-    first = rows.order_by(key).values_list(key, time_field)[:CHUNK_ROWS]
-    return [row[0] for row in takewhile(lambda row: row[1] < cutoff, first)]
+    first = rows.order_by(key).values_list(key, time_field)
+    if not any(at < cutoff for _, at in first[:1]):
+        return []
+    return [row[0] for row in takewhile(lambda row: row[1] < cutoff, first[:CHUNK_ROWS])]

@@ -9,7 +9,7 @@ from django.db import transaction
 
 import recalc
 from orders.models import Event, Feed
-from recalc.sql import Statement, table_of
+from recalc.sql import Statement, table_of, update_many
 
 CHUNK_EVENTS = 2000
 
@@ -22,49 +22,39 @@ def lock_feed() -> Feed:
 @recalc.chore("number events", every_ms=10_000)
 def number_chunk() -> bool:
     """Number the oldest events that lack a number, and say whether more are waiting."""
-    if _first_unnumbered()[0][0] is None:
+    if not _unnumbered(count=1):
         return False
     with transaction.atomic():
         pruned = lock_feed().pruned_sequence
-        _number(last=last_sequence() or pruned, count=CHUNK_EVENTS)
-    return _first_unnumbered()[0][0] is not None
+        waiting = _unnumbered(count=CHUNK_EVENTS)
+        numbered = enumerate(waiting, start=(last_sequence() or pruned) + 1)
+        update_many(Event, ["sequence"], [(pk, sequence) for sequence, (pk,) in numbered])
+    return len(waiting) == CHUNK_EVENTS
 
 
 def number_all() -> None:
     """Number every event committed so far, without chasing those that arrive meanwhile."""
-    [(last_id,)] = _last_id()
-    while last_id and (_first_unnumbered()[0][0] or last_id + 1) <= last_id:
+    newest = Event.objects.order_by("-pk").values_list("pk").first()
+    while newest and (first := _unnumbered(count=1)) and first[0] <= newest:
         number_chunk()
 
 
 def last_sequence() -> int:
     """The highest number among the events that are kept; 0 if there is none."""
-    return _last_sequence()[0][0] or 0
+    rows = _last_sequence()
+    return rows[0][0] if rows else 0
 
 
 @Statement
-def _first_unnumbered() -> sa.ClauseElement:
+def _unnumbered() -> sa.ClauseElement:
     event = table_of(Event).c
-    return sa.select(sa.func.min(event.id)).where(event.sequence.is_(None))
-
-
-@Statement
-def _last_id() -> sa.ClauseElement:
-    return sa.select(sa.func.max(table_of(Event).c.id))
+    waiting = sa.select(event.id).where(event.sequence.is_(None))
+    return waiting.order_by(event.id).limit(sa.bindparam("count"))
 
 
 @Statement
 def _last_sequence() -> sa.ClauseElement:
+    # Not max(): where its statistics say that no event is numbered, PostgreSQL would read them all.
     event = table_of(Event).c
-    return sa.select(sa.func.max(event.sequence)).where(event.sequence.is_not(None))
-
-
-@Statement
-def _number() -> sa.ClauseElement:
-    table = table_of(Event)
-    waiting = sa.select(table.c.id).where(table.c.sequence.is_(None)).order_by(table.c.id)
-    chunk = waiting.limit(sa.bindparam("count")).subquery()
-    rank = sa.func.row_number().over(order_by=chunk.c.id).label("place")
-    ranked = sa.select(chunk.c.id, rank).subquery()
-    numbered = table.update().where(table.c.id == ranked.c.id)
-    return numbered.values(sequence=ranked.c.place + sa.bindparam("last"))
+    numbered = sa.select(event.sequence).where(event.sequence.is_not(None))
+    return numbered.order_by(event.sequence.desc()).limit(1)

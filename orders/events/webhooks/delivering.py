@@ -27,7 +27,7 @@ def start_rounds() -> bool:
     free = rounds.free_endpoints()
     if not free.exists():
         return False
-    numbering.number_chunk()
+    more_events = numbering.number_chunk()
     last = numbering.last_sequence()
     retry_due = Exists(Retry.objects.filter(endpoint=OuterRef("pk"), due_ms__lte=now_ms()))
     owed = free.filter(Q(sent_sequence__lt=last) | retry_due).order_by("not_before_ms")
@@ -35,7 +35,7 @@ def start_rounds() -> bool:
     for endpoint_id in endpoint_ids:
         if round_ := rounds.begin(endpoint_id, last):
             _start(round_)
-    return bool(endpoint_ids) and owed.exists()
+    return more_events or (bool(endpoint_ids) and owed.exists())
 
 
 def _start(round_: rounds.Round) -> None:
