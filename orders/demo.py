@@ -55,8 +55,8 @@ class Demo:
         bursts: dict[int, int] = {}
         while (elapsed := time.monotonic() - start) < seconds:
             level = 0.55 - 0.45 * math.cos(2 * math.pi * elapsed / SWELL_S)
-            if len(bursts) < 8 * level:
-                bursts.setdefault(random.choice(list(self._lines)), random.randint(3, 16))
+            if len(bursts) < 3 * level:
+                bursts.setdefault(random.choice(list(self._lines)), random.randint(3, 14))
             order_id = random.choice(list(bursts))
             self.edit(order_id)
             bursts[order_id] -= 1

@@ -1,10 +1,10 @@
 """Each job's last finished audit, for the status and the metrics."""
 
 from collections.abc import Iterator
-
-from django.utils import timezone
+from time import time
 
 from recalc.audit.models import AuditRun
+from recalc.audit.nightly import is_audited_nightly
 from recalc.monitor.findings import JOB_LABEL, Fact, Finding, Gauge, Trouble, watch
 from recalc.monitor.words import duration
 from recalc.registry import jobs
@@ -14,41 +14,33 @@ OVERDUE_S = 26 * 3600
 
 @watch
 def last_audits() -> Iterator[Finding]:
-    for job in jobs:
-        finished = AuditRun.objects.filter(job=job, finished_at__isnull=False)
-        run = finished.order_by("finished_at").last()
-        label = "Last audit" if len(jobs) == 1 else f"Last audit of {job}"
-        finished_at, unrepaired = 0.0, 0
-        if run and run.finished_at:
-            finished_at, unrepaired = run.finished_at.timestamp(), run.drifted - run.repaired
-            age_s = timezone.now().timestamp() - finished_at
-            counts = f"{run.checked:,} checked, {run.drifted:,} drifted, {run.repaired:,} repaired"
-            yield Fact(label, f"{duration(age_s)} ago: {counts}")
-            yield from _troubles(job, age_s, unrepaired)
-        else:
-            yield Fact(label, "none yet")
-        yield Gauge(
-            "recalc_audit_finished_timestamp_seconds",
-            "When the last audit finished; 0 before the first.",
-            finished_at,
-            {JOB_LABEL: job},
-        )
-        yield Gauge(
-            "recalc_audit_unrepaired_rows",
-            "Drift that the last audit found and left.",
-            unrepaired,
-            {JOB_LABEL: job},
-        )
+    for name, job in jobs.items():
+        yield from _last_audit(name, nightly=is_audited_nightly(job))
 
 
-def _troubles(job: str, age_s: float, unrepaired: int) -> Iterator[Trouble]:
+def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:
+    run = AuditRun.objects.filter(job=job, finished_at__isnull=False).order_by("finished_at").last()
+    text, finished_at, unrepaired = "none yet", 0.0, 0
+    if run and run.finished_at:
+        finished_at, unrepaired = run.finished_at.timestamp(), run.drifted - run.repaired
+        text = (
+            f"{duration(time() - finished_at)} ago: "
+            f"{run.checked:,} checked, {run.drifted:,} drifted, {run.repaired:,} repaired"
+        )
+    label = "Last audit" if len(jobs) == 1 else f"Last audit of {job}"
+    yield Fact(label, text if nightly else f"{text} (no nightly audit is planned)")
+
+    labels = {JOB_LABEL: job}
+    yield Gauge("recalc_audit_unrepaired_rows", "Drift left by the last audit.", unrepaired, labels)
     if unrepaired > 0:
-        yield Trouble(
-            f"The last audit of {job} left drifted rows: {unrepaired:,}.",
-            "Run `recalc audit --repair`.",
-        )
-    if age_s > OVERDUE_S:
-        yield Trouble(
-            f"No audit of {job} has finished for {duration(age_s)}.",
-            "Run `recalc audit`, and look in the workers' log for why the nightly one did not.",
-        )
+        cause = f"The last audit of {job} left drifted rows: {unrepaired:,}."
+        yield Trouble(cause, "Run `recalc audit --repair`.")
+    # With no nightly audit none is overdue, so the alert gets nothing to fire on.
+    if nightly:
+        help_text = "When the last audit finished; 0 before the first."
+        yield Gauge("recalc_audit_finished_timestamp_seconds", help_text, finished_at, labels)
+        if finished_at and time() - finished_at > OVERDUE_S:
+            yield Trouble(
+                f"No audit of {job} has finished for {duration(time() - finished_at)}.",
+                "Run `recalc audit`, and look in the workers' log for why the nightly one did not.",
+            )

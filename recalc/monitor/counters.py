@@ -12,6 +12,7 @@ JOB_COUNTERS = {
     "batches": "Batches run.",
     "batches_full": "Batches that were sent at the cap on rows.",
     "batches_held": "Batches of live edits that stayed in Redis until a worker slot was free.",
+    "broker_full": "Times that a dispatcher found the broker at its limit, and stopped sending.",
     "loads_split": "Times that a batch was too large to load at once.",
     "resent": "Batches sent again because their message was not picked up in time.",
     "crashed": "Batches whose worker died or hung.",

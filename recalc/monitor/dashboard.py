@@ -43,7 +43,8 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         overview = look()
         context = {
             "overview": overview,
-            "troubles": troubles(overview),
+            # Every second piece is a command.
+            "troubles": [(found, found.next_step.split("`")) for found in troubles(overview)],
             "jobs": [self._describe(job) for job in overview.jobs],
             "may_retry": request.user.has_perm(RETRY_PERMISSION),
             "flower_url": getattr(settings, "RECALC_FLOWER_URL", ""),

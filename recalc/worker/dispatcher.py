@@ -36,6 +36,7 @@ class Dispatcher:
         self._own_slots = slots
         self._all_slots = 0
         self._next_heartbeat = 0.0
+        self._was_full = False
         self._chores = deque(all_chores().values())
         # Each source sends one message and returns None, or returns the ms to wait.
         self._sources: deque[Callable[[], int | None]] = deque(
@@ -63,7 +64,7 @@ class Dispatcher:
         """Send at most one new message. Returns the ms until the next tick."""
         if monotonic() >= self._next_heartbeat:
             self._heartbeat()
-        if not self._broker.has_room():
+        if self._broker_is_full():
             return IDLE_TICK_MS
         wait_ms = IDLE_TICK_MS
         for _ in range(len(self._sources)):
@@ -78,6 +79,15 @@ class Dispatcher:
 
     def retire(self) -> None:
         leases.heartbeat(self._worker, 0, 0)
+
+    def _broker_is_full(self) -> bool:
+        full = not self._broker.has_room()
+        if full and not self._was_full:
+            for job in jobs.values():
+                # Not through the tally, whose lock a forked child would inherit.
+                job.backlog.announce([], {"broker_full": 1})
+        self._was_full = full
+        return full
 
     def _heartbeat(self) -> None:
         self._all_slots = leases.heartbeat(self._worker, self._own_slots(), SILENCE_MS)
