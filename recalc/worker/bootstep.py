@@ -10,6 +10,7 @@ from celery import bootsteps
 from recalc.schedule.connection import ScheduleDown
 from recalc.worker.broker import Broker, queue_of
 from recalc.worker.dispatcher import Dispatcher
+from recalc.worker.reconnecting import report_dropped_channels_as_disconnected
 
 
 class DispatcherStep(bootsteps.StartStopStep):
@@ -25,6 +26,8 @@ class DispatcherStep(bootsteps.StartStopStep):
     def start(self, worker: Any) -> None:
         if queue_of(worker.app).name not in worker.app.amqp.queues.consume_from:
             return
+
+        report_dropped_channels_as_disconnected()
 
         def slots() -> int:
             # With --autoscale, offering the maximum is what makes the pool grow.

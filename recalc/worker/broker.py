@@ -1,5 +1,6 @@
 """Publishes leases to Celery's broker, and keeps its queue bounded."""
 
+from contextlib import suppress
 from math import ceil
 from typing import Any
 
@@ -46,7 +47,8 @@ class Broker:
     def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None:
-            connection.collect()
+            with suppress(Exception):  # It is being closed because it is broken.
+                connection.release()
 
     def _send(self, task: str, args: tuple[str, str], shown: str) -> None:
         self._had_room = False

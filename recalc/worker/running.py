@@ -62,6 +62,15 @@ def run_chore(chore: Chore, lease: str) -> None:
     chores.finish(lease, chore.name, more=more)
 
 
+@contextmanager
+def outliving_redis(work: str) -> Iterator[None]:
+    """A lease that cannot be taken or released simply expires."""
+    try:
+        yield
+    except ScheduleDown as error:
+        _log_failure(work, error)
+
+
 def _log_failure(work: str, error: Exception) -> None:
     if isinstance(error, (ScheduleDown, *DATABASE_DOWN)):
         logger.warning("%s will be tried again: %s", work, str(error).partition("\n")[0])

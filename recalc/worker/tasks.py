@@ -16,11 +16,14 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True}
 @shared_task(name="recalc.batch", **_OPTIONS)
 def batch(job: str, lease: str) -> dict[str, Any] | None:
     close_old_connections()
-    return running.run_batch(jobs[job], lease)
+    with running.outliving_redis(f"A batch of {job}"):
+        return running.run_batch(jobs[job], lease)
+    return None
 
 
 # Several steps a second would bury the batches in Flower.
 @shared_task(name="recalc.chore", send_events=False, **_OPTIONS)
 def chore(name: str, lease: str) -> None:
     close_old_connections()
-    running.run_chore(all_chores()[name], lease)
+    with running.outliving_redis(f"The chore '{name}'"):
+        running.run_chore(all_chores()[name], lease)

@@ -126,6 +126,20 @@ def test_edits_are_accepted_through_a_redis_outage_and_catch_up(stack, fault):
     assert final_total(stack, order) == "210.00"
 
 
+def test_a_worker_outlives_a_redis_restart_in_the_middle_of_a_batch(stack, tmp_path):
+    order = create(stack, "gate")
+    worker = stack.start_worker()
+    wait_until(lambda: list(tmp_path.iterdir()))
+    stack.redis.kill()
+    wait_until(lambda: "Connection to broker lost" in worker.log)
+    wait_until(lambda: "Cannot connect" in worker.log or worker.returncode)
+    stack.redis.start()
+    wait_until(lambda: worker.log.count("Connected to redis") > 1)
+    (tmp_path / "open").touch()
+    assert final_total(stack, order) == "10.00"
+    assert final_total(stack, create(stack)) == "10.00"
+
+
 def test_a_database_outage_gives_503_and_everything_reconnects(stack):
     if not stack.postgres:
         pytest.skip("SQLite is a file, with no server to lose.")
