@@ -7,7 +7,10 @@ from typing import Any
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.forms.utils import flatatt
 from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from orders.admin import formats
 
@@ -30,7 +33,14 @@ class Text(forms.CharField):
         return before != after
 
 
-class NumberInput(forms.TextInput):
+class TextInput(forms.TextInput):
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        """An order page has 400 of these, and a template for each would take most of its time."""
+        given = {"name": name, "value": self.format_value(value), **self.attrs, **(attrs or {})}
+        return format_html('<input type="text"{}>', flatatt(given))
+
+
+class NumberInput(TextInput):
     """A browser's own number input drops what it cannot read, so `1,5` would be sent as `15`."""
 
     currency = ""
@@ -52,7 +62,7 @@ def form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
         # `orders.rules` judges the value, exactly as it does for the API.
         return forms.CharField(required=not field.blank, widget=forms.Select, **options)
     if isinstance(field, models.CharField):
-        return field.formfield(form_class=Text, **options)
+        return field.formfield(form_class=Text, widget=TextInput, **options)
     if isinstance(field, models.DecimalField):
         options["error_messages"] = {"invalid": "Enter a number such as 1234.5, with no comma."}
     if isinstance(field, models.DecimalField | models.IntegerField):

@@ -103,7 +103,7 @@ class OrderList(ChangeList):
 
     def _search(self, orders: QuerySet[Order], text: str) -> QuerySet[Order]:
         partly = containing(text, "reference", "customer")
-        exactly = Q(reference__in={text, text.upper()}) | Q(pk=parse_id(text.removeprefix("#")))
+        exactly = Q(reference__in={text, text.upper()}) | Q(pk__in=parse_ids(text.lstrip("#")))
         ids = Order.objects.values_list("pk", flat=True)
         too_old = ids.order_by("-pk")[RECENT_ORDERS : RECENT_ORDERS + 1].first()
         if too_old is None or EVERYWHERE in self.params:
