@@ -30,6 +30,7 @@ class Request(NamedTuple):
     path: str
     body: Any = None  # sent as JSON
     headers: Mapping[str, str] = {}
+    note: Any = None  # the caller's own, to recognise the answer by
 
 
 class Answer(NamedTuple):

@@ -1,0 +1,37 @@
+"""The limit: the product's own load, compute and write in a bare loop, with no queue.
+
+`limit INDEX COUNT` takes every COUNT-th batch. Redis only tells it when to begin.
+"""
+
+import os
+import sys
+
+import django
+from redis import Redis
+
+from benchmarks.programs import BATCH_SIZE, READY
+
+django.setup()
+
+from orders.totals import totals_job  # noqa: E402
+from recalc import runner  # noqa: E402
+
+redis = Redis.from_url(os.environ["REDIS_URL"], socket_timeout=None)
+_SIGNAL = "limit"
+
+
+def enqueue(ids: range) -> None:
+    redis.rpush(_SIGNAL, f"{ids.start} {ids.stop}")
+
+
+def main(index: int, count: int) -> None:
+    print(f"Loop{READY}")
+    # Moving the signal onto itself leaves it for the other processes.
+    signal = redis.blmove(_SIGNAL, _SIGNAL, 0)
+    ids = range(*map(int, bytes(signal).split()))
+    for start in range(index * BATCH_SIZE, len(ids), count * BATCH_SIZE):
+        runner.run(totals_job, ids[start : start + BATCH_SIZE])
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

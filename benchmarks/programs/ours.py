@@ -1,0 +1,20 @@
+"""Feeds the product through its library."""
+
+import django
+from django.db import connection, transaction
+
+django.setup()
+
+from orders.totals import totals_job  # noqa: E402
+from recalc import wake  # noqa: E402
+
+
+def enqueue(_ids: range) -> None:
+    """The stale rows are the backlog. As after any bulk touch, only the sweeper needs waking."""
+    wake(totals_job.backlog.sweep_chore)
+
+
+def edit(order_id: int, line_id: int, quantity: int) -> None:
+    with transaction.atomic(), connection.cursor() as cursor:
+        totals_job.touch(order_id)
+        cursor.execute("UPDATE orders_line SET quantity = %s WHERE id = %s", [quantity, line_id])

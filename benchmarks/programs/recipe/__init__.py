@@ -1,0 +1,1 @@
+"""The usual recipe: Django REST framework, and a Celery `countdown` task for each edit."""
