@@ -9,7 +9,7 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import psutil
@@ -18,6 +18,7 @@ from benchmarks import chart, results
 from benchmarks.arena import WrongResultError
 from benchmarks.contestants import Setting, all_contestants
 from benchmarks.measures import Options, cost, delay, drain, edits
+from benchmarks.wide import sweeps
 from tests.support import programs
 from tests.support.stack import ROOT
 
@@ -30,16 +31,16 @@ COMPARISON: dict[str, Callable[[Options], list[results.Row]]] = {
     "cost": cost.measure,
 }
 MEASURES = COMPARISON | {"tune": drain.tune}
+DATABASES = ("sqlite", "postgresql")
 
 
 def main(arguments: list[str]) -> None:
     started = time.monotonic()
-    parser = _parser()
-    given = parser.parse_args(arguments)
-    if unknown := set(given.measures) - MEASURES.keys():
-        parser.error(f"no measure is named {', '.join(sorted(unknown))}")
+    is_wide = arguments[:1] == ["wide"]
+    given = _wide_parser().parse_args(arguments[1:]) if is_wide else _parser().parse_args(arguments)
+    given.output.mkdir(parents=True, exist_ok=True)
     try:
-        name, report = _compare(given)
+        name, report, failures = _go_wide(given) if is_wide else (*_compare(given), [])
     except WrongResultError as error:
         raise SystemExit(f"Wrong results. {error}") from None
     command = shlex.join(["python", "-m", "benchmarks", *arguments])
@@ -47,6 +48,20 @@ def main(arguments: list[str]) -> None:
     report = f"`{command}` took {minutes:.1f} minutes on {_machine()}.\n\n{report}\n"
     (given.output / f"{name}.md").write_text(report)
     print(f"\n{report}\nSaved as {given.output / name}.*")
+    if failures:
+        raise SystemExit("\n".join(["These features failed:", *failures]))
+
+
+def _go_wide(given: argparse.Namespace) -> tuple[str, str, list[str]]:
+    databases = [given.database] if given.database else DATABASES
+    outcomes = [
+        sweeps.run(sweep, given.rounds, given.only)
+        for name in given.sweeps or sweeps.SWEEPS
+        for sweep in sweeps.plan(name, databases, given.orders)
+    ]
+    report = "\n\n".join(table for table, _ in outcomes if table) or "No feature matched --only."
+    failures = [failure for _, failures in outcomes for failure in failures]
+    return "-".join(["wide", *given.sweeps]), report, failures
 
 
 def _compare(given: argparse.Namespace) -> tuple[str, str]:
@@ -63,7 +78,6 @@ def _compare(given: argparse.Namespace) -> tuple[str, str]:
         given.whole,
         given.web_processes,
     )
-    given.output.mkdir(parents=True, exist_ok=True)
     name, rows = "-".join(given.measures) or "comparison", []
     for measure in given.measures or COMPARISON:
         print(f"{measure}:", flush=True)
@@ -72,7 +86,8 @@ def _compare(given: argparse.Namespace) -> tuple[str, str]:
         (given.output / f"{name}.svg").write_text(chart.svg(rows))
         samples = {row.title: row.samples for row in rows}
         (given.output / f"{name}.json").write_text(json.dumps(samples, indent=1))
-    legend = "\n".join(f"- {contestant.describe()}" for contestant in contestants)
+    ran = [one for one in contestants if any(one.name in row.samples for row in rows)]
+    legend = "\n".join(f"- {contestant.describe()}" for contestant in ran)
     return name, (
         f"Each figure is the median of {given.rounds} round(s), with the range in brackets.\n\n"
         f"{results.markdown(rows)}\n\nContestants, as workers x concurrency:\n\n{legend}"
@@ -80,12 +95,11 @@ def _compare(given: argparse.Namespace) -> tuple[str, str]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser = _common_parser("python -m benchmarks")
+    parser.epilog = "`python -m benchmarks wide` times each feature."
     add = parser.add_argument
-    add("measures", nargs="*", help=f"any of {', '.join(MEASURES)}; default: all but tune")
-    add("--rounds", type=_positive, default=3, help="default: %(default)s")
-    add("--orders", type=_positive, help="how many orders to use")
-    add("--output", type=Path, default=ROOT / "build" / "benchmarks", help="a folder for results")
+    measures = f"any of {', '.join(MEASURES)}; default: all but tune"
+    add("measures", nargs="*", type=_one_of(MEASURES), help=measures)
     add("--contestants", type=_contestants, help=f"some of {','.join(all_contestants())}")
     add("--setting", type=_setting, action="append", default=[], help="such as bullmq=2x16")
     add("--seconds", type=float, help="the length of a run of edits, delay or idle")
@@ -95,6 +109,33 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _wide_parser() -> argparse.ArgumentParser:
+    parser = _common_parser("python -m benchmarks wide")
+    add = parser.add_argument
+    add("sweeps", nargs="*", type=_one_of(sweeps.SWEEPS), help=f"any of {', '.join(sweeps.SWEEPS)}")
+    add("--database", choices=DATABASES, help="default: both, and for scale PostgreSQL")
+    add("--only", action="append", default=[], help="only features with this text in their name")
+    return parser
+
+
+def _common_parser(program: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=program, description=__doc__)
+    add = parser.add_argument
+    add("--rounds", type=_positive, default=3, help="default: %(default)s")
+    add("--orders", type=_positive, help="how many orders to use")
+    add("--output", type=Path, default=ROOT / "build" / "benchmarks", help="a folder for results")
+    return parser
+
+
+def _one_of(names: Collection[str]) -> Callable[[str], str]:
+    def check(name: str) -> str:
+        if name not in names:
+            raise argparse.ArgumentTypeError(f"{name} is none of {', '.join(names)}")
+        return name
+
+    return check
+
+
 def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
@@ -102,10 +143,7 @@ def _positive(text: str) -> int:
 
 
 def _contestants(text: str) -> list[str]:
-    names = text.split(",")
-    if unknown := set(names) - all_contestants().keys():
-        raise argparse.ArgumentTypeError(f"no contestant is named {', '.join(sorted(unknown))}")
-    return names
+    return list(map(_one_of(all_contestants()), text.split(",")))
 
 
 def _setting(text: str) -> tuple[str, Setting]:

@@ -52,6 +52,8 @@ class Arena(Stack):
     ) -> None:
         super().__init__("postgresql", durable=True)
         configure(self.postgres, **settings)
+        # Redis ends a blocking wait only on a tick, which by default would cost BullMQ 100 ms.
+        self.redis.client.config_set("hz", 100)
         self.ids = data.populate(self, orders, lines=lines, settled=settled)
         # Never the same twice, so that every edit changes its order's totals.
         self._quantities = count(data.MAX_QUANTITY + 1)

@@ -186,7 +186,7 @@ class BullMQ(Contestant):
     module = "benchmarks.programs.bull"
     description = (
         "BullMQ for Python in debounce mode, on uvloop and an asyncpg pool, with rates kept in "
-        "memory and two prepared statements for each order"
+        "memory, two prepared statements for each order, and waits finer than a second"
     )
     setting = Setting(2, 16)
     candidates = tuple(Setting(n, size) for n in (1, 2, 4) for size in (4, 16, 64))

@@ -7,6 +7,7 @@ workers do between the first edit and the last event counts as recalculation, ch
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from benchmarks.arena import Arena
 from benchmarks.contestants import WebContestant
@@ -19,9 +20,13 @@ EDITS_EACH = 20
 RATE = 500
 # A peer spends the same on every order, so it runs on this share and is scaled up.
 PEER_SHARE = 0.05
-# Time for whatever follows the last totals, such as numbering their events.
+# Time for whatever follows the last totals, such as a superseded task.
 AFTERMATH_S = 1
 
+_COUNTING: dict[str, Any] = {
+    "shared_preload_libraries": "pg_stat_statements",
+    "pg_stat_statements.track_planning": "on",
+}
 _STATEMENTS = (
     "SELECT coalesce(sum(calls), 0)::int FROM pg_stat_statements WHERE userid = '{}'::regrole"
 )
@@ -40,7 +45,7 @@ def measure(options: Options) -> list[Row]:
         "events": Row("Recalculations that changed totals"),
     }
     contestants = [one for one in options.contestants if isinstance(one, WebContestant)]
-    with Arena(orders + WARM_UP_ORDERS, shared_preload_libraries="pg_stat_statements") as arena:
+    with Arena(orders + WARM_UP_ORDERS, **_COUNTING) as arena:
         arena.sql("CREATE EXTENSION pg_stat_statements")
         arena.sql("CREATE ROLE web SUPERUSER LOGIN; CREATE ROLE worker SUPERUSER LOGIN")
         arena.env["DATABASE_URL"] = _as_role(arena, "worker")
@@ -100,11 +105,14 @@ def _counting(arena: Arena, queue: str) -> Iterator[dict[str, int]]:
 
 
 def _list_statements(arena: Arena) -> None:
-    for calls, role, query in arena.sql(
-        "SELECT calls, userid::regrole::text, query FROM pg_stat_statements "
-        "WHERE userid <> 'postgres'::regrole ORDER BY 2 DESC, 1 DESC"
+    print("    role     calls  plan ms   run ms")
+    for role, calls, plan_ms, run_ms, query in arena.sql(
+        "SELECT userid::regrole::text, calls, mean_plan_time, mean_exec_time, query "
+        "FROM pg_stat_statements WHERE userid <> 'postgres'::regrole ORDER BY 1 DESC, 2 DESC"
     ):
-        print(f"    {role:6} {calls:7,}  {' '.join(query.split())[:100]}")
+        print(
+            f"    {role:6} {calls:7,} {plan_ms:8.3f} {run_ms:8.3f}  {' '.join(query.split()):.90}"
+        )
 
 
 def _as_role(arena: Arena, role: str) -> str:

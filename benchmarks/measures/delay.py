@@ -66,7 +66,8 @@ def highest_rate(arena: Arena, peer: Contestant, seconds: float) -> float:
     def sustains(rate: float) -> bool:
         result = trial(arena, peer, rate, seconds)
         outcome = "sustains" if result.sustained else "falls behind at"
-        print(f"  {peer.name} {outcome} {rate:g} a second (edits at {result.pace:.0%} of that)")
+        seen = f"edits at {result.pace:.0%}, median delay {median(result.delays_ms):.0f} ms"
+        print(f"  {peer.name} {outcome} {rate:g} a second ({seen})", flush=True)
         return result.sustained
 
     with arena.turn():

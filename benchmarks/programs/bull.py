@@ -78,6 +78,8 @@ async def work(concurrency: int) -> None:
         QUEUE, recalculate, {**CONNECTION, "concurrency": concurrency, "autorun": False}
     )
     worker.on("failed", lambda job, error: print(f"{job.data} failed: {error!r}"))
+    # Until it has asked for Redis's version, a worker rounds each wait up to whole seconds.
+    await worker.blockingRedisConnection.getRedisVersion()
     print(f"Worker{READY}")
     await worker.run()
 
