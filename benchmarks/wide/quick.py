@@ -5,6 +5,7 @@ from functools import partial
 from html.parser import HTMLParser
 from typing import Any
 
+from benchmarks.arena import WrongResultError
 from benchmarks.wide.feature import Feature
 from benchmarks.wide.site import Reply, Site
 
@@ -99,7 +100,11 @@ def _save_in_admin(site: Site) -> Reply:
     page = f"orders/order/{site.order['id']}/change/"
     form = _Form(site.admin(page).body).values
     field = next(name for name in form if name.endswith("-0-quantity"))
-    return site.admin(page, form | {field: next(site.serials)}, 302)
+    quantity = next(site.serials)
+    reply = site.admin(page, form | {field: quantity}, 302)
+    if site.sql("SELECT quantity FROM orders_line WHERE id = %s", _line_id(site)) != [(quantity,)]:
+        raise WrongResultError("The admin did not save the line.")
+    return reply
 
 
 def _recalculate_in_admin(site: Site) -> Reply:
