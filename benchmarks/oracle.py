@@ -112,7 +112,7 @@ def wrong_events(stack: Stack, expected: Mapping[int, Figures], *, once: bool = 
 
 
 def price(order: Order, lines: list[Line], tables: Tables) -> Figures:
-    unit = 10 ** Currency(order.currency).exponent
+    unit = 10 ** (Currency(order.currency).exponent or 0)
     goods: dict[Decimal, int] = defaultdict(int)
     for line in lines:
         gross = int(Decimal(line.quantity * line.unit_price * unit).to_integral(ROUND_HALF_UP))

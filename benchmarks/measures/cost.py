@@ -86,7 +86,8 @@ def _count(
 def _counting(arena: Arena, queue: str) -> Iterator[dict[str, int]]:
     redis, counts = arena.redis.client, dict[str, int]()
     redis.config_set("notify-keyspace-events", "Kl")
-    with redis.pubsub() as changes:
+    changes: Any = redis.pubsub()
+    with changes:
         changes.subscribe(f"__keyspace@0__:{queue}")
         events = arena.value("SELECT count(*) FROM orders_event")
         arena.sql("SELECT pg_stat_statements_reset()")

@@ -5,6 +5,7 @@
 
 import os
 import sys
+from typing import Any
 
 import django
 from redis import Redis
@@ -27,8 +28,8 @@ def enqueue(ids: range) -> None:
 def main(index: int, count: int) -> None:
     print(f"Loop{READY}")
     # Moving the signal onto itself leaves it for the other processes.
-    signal = redis.blmove(_SIGNAL, _SIGNAL, 0)
-    ids = range(*map(int, bytes(signal).split()))
+    signal: Any = redis.blmove(_SIGNAL, _SIGNAL, 0)
+    ids = range(*map(int, signal.split()))
     for start in range(index * BATCH_SIZE, len(ids), count * BATCH_SIZE):
         runner.run(totals_job, ids[start : start + BATCH_SIZE])
 

@@ -93,7 +93,8 @@ class Stack:
             if template:
                 shutil.copytree(template.data_dir, self.data_dir)
             if database == "postgresql":
-                server = PostgresServer(durable=durable, copy_of=template and template.postgres)
+                original = template.postgres if template else None
+                server = PostgresServer(durable=durable, copy_of=original)
                 self.postgres = cleanup.enter_context(server)
                 self.env["DATABASE_URL"] = server.url
             self.env |= env or {}

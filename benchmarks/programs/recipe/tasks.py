@@ -29,7 +29,10 @@ redis = Redis.from_url(os.environ["REDIS_URL"])
 
 def schedule(order_id: int) -> None:
     key = f"generation:{order_id}"
-    generation, _ = redis.pipeline().incr(key).expire(key, GENERATION_TTL_S).execute()
+    with redis.pipeline() as both:
+        both.incr(key)
+        both.expire(key, GENERATION_TTL_S)
+        generation, _ = both.execute()
     recalculate.apply_async((order_id, generation), countdown=QUIET_MS / 1000)
 
 
