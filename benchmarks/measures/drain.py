@@ -104,7 +104,8 @@ def tune(options: Options) -> list[Row]:
     rows = {setting: Row(f"Orders per second as {setting}") for setting in settings}
     with _backlog(options, ORDERS) as backlog:
         for trial in options.turns(trials):
-            rows[trial.setting].add(trial.name, backlog.drain(trial)[0])
+            rate, cpu_us = backlog.drain(trial)
+            rows[trial.setting].add(trial.name, rate, f"({sum(cpu_us.values()):,.0f} µs each)")
     return list(rows.values())
 
 

@@ -96,7 +96,7 @@ def test_a_contestant_with_a_wrong_total_gets_no_figure():
 
 
 def test_the_wide_sweep_runs(database, tmp_path):
-    only = "--only=API", "--only=admin", "--only=library"
+    only = "--only=one line", "--only=idle"
     benchmarks(tmp_path, "wide", "scale", f"--database={database}", "--orders=200", *only)
     assert "| admin: save one line |" in (tmp_path / "wide-scale.md").read_text()
 
