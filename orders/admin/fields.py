@@ -48,7 +48,8 @@ class NumberInput(TextInput):
     def format_value(self, value: Any) -> str | None:
         if isinstance(value, Decimal):
             return formats.plain(value, self.currency)
-        return super().format_value(value)
+        text: str | None = super().format_value(value)
+        return text
 
 
 def label_of(name: str) -> str:

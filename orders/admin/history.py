@@ -28,7 +28,7 @@ def _sentences(change: Change) -> Iterator[str]:
             yield f"{fields.label_of(name).removesuffix(' %')}: {formats.describe(name, new)}"
         else:
             yield _difference(name, old, new)
-    if count := details.get("line_count"):
+    if change.action == "created" and (count := details.get("line_count")):
         yield f"Lines: {count:,}"
     for key, verb in ("added", "Added"), ("updated", "Changed"), ("removed", "Removed"):
         lines = details.get(key, [])

@@ -75,7 +75,8 @@ class LineForm(ValuesForm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         # A line that nobody has touched is not validated.
-        super().__init__(*args, **options | {"empty_permitted": True})
+        options["empty_permitted"] = True
+        super().__init__(*args, **options)
         self.line = dict(self.initial)
         self.initial = {"quantity": 1, **self.line, "discount": self.line.get("discount") or None}
         self.fields["tax_class"].required = False

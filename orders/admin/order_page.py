@@ -145,7 +145,7 @@ def _panel(request: HttpRequest, order: Any, since: int) -> dict[str, Any]:
 
 
 def _page(request: HttpRequest, draft: Draft, stored: Stored | None, **notes: Any) -> HttpResponse:
-    context = {
+    context: dict[str, Any] = {
         "title": "Unsaved changes" if notes.get("too_late") else "Add order",
         "draft": draft,
         # Whatever was typed stays in its input, even where it can no longer be saved.

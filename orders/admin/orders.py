@@ -1,5 +1,7 @@
 """Registers the orders' pages, and the list's columns and actions."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -19,6 +21,8 @@ from orders.repricing import in_state
 from orders.samples import removable_samples
 from recalc import State
 
+View = Callable[..., Any]
+
 
 @admin.register(Order)
 class OrderAdmin(admin.ModelAdmin[Order]):
@@ -32,11 +36,11 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     actions = ("recalculate", "retry", "confirm", "cancel", "export", "delete_selected")
 
     def get_urls(self) -> list[URLPattern]:
-        def page(route: str, view: Any, name: str, **arguments: Any) -> URLPattern:
+        def page(route: str, view: View, name: str, **arguments: Any) -> URLPattern:
             return path(route, self.admin_site.admin_view(view), arguments, name=f"orders_{name}")
 
-        def on_order(view: Any) -> Any:
-            return lambda request, object_id, **rest: _on_order(view, request, object_id, **rest)
+        def on_order(view: View) -> View:
+            return partial(_on_order, view)
 
         review = actions.review
         return [
@@ -134,7 +138,9 @@ class OrderAdmin(admin.ModelAdmin[Order]):
         return _review(request, orders, actions.DELETE)
 
 
-def _on_order(view: Any, request: HttpRequest, object_id: str, **arguments: Any) -> Any:
+def _on_order(
+    view: Callable[..., HttpResponse], request: HttpRequest, object_id: str, **arguments: Any
+) -> HttpResponse:
     order_id = parse_id(object_id)
     return view(request, order_id=order_id, **arguments) if order_id else pages.not_found(request)
 
@@ -155,7 +161,9 @@ def _selection(request: HttpRequest, orders: QuerySet[Order], condition: str) ->
     return ids
 
 
-def _review(request: HttpRequest, orders: QuerySet[Order], step: actions.Step) -> Any:
+def _review(
+    request: HttpRequest, orders: QuerySet[Order], step: actions.Step
+) -> HttpResponse | None:
     ids = _selection(request, orders, "is in this list any more")
     query = {"ids": ",".join(map(str, ids)), "_changelist_filters": request.GET.urlencode()}
     url = reverse(f"admin:orders_order_{step.name}_many")

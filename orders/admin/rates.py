@@ -8,8 +8,7 @@ from django import forms
 from django.contrib import admin
 from django.db import IntegrityError, models, transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from orders import rules
 from orders.admin import fields, formats
@@ -117,7 +116,11 @@ class RateAdmin(admin.ModelAdmin[Any]):
     def formfield_for_dbfield(
         self, db_field: "models.Field[Any, Any]", request: HttpRequest | None, **_: Any
     ) -> Any:
-        return fields.form_field(db_field, help_text=_HELP.get(db_field.name, ""))
+        field = fields.form_field(db_field, help_text=_HELP.get(db_field.name, ""))
+        if db_field.name in {"rate", "amount"}:
+            field.initial = None  # or a form that is saved unread would make shipping free
+            field.widget.attrs["autofocus"] = request is not None and "order" in request.GET
+        return field
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rates = super().get_queryset(request)
@@ -133,10 +136,10 @@ class RateAdmin(admin.ModelAdmin[Any]):
         named = [code for code, name in formats.countries().items() if text in name.casefold()]
         return (found | queryset.filter(country__in=named) if text else found), False
 
-    def response_post_save_add(self, request: HttpRequest, obj: Any) -> HttpResponse:
+    def response_post_save_add(self, request: HttpRequest, obj: Any) -> HttpResponseRedirect:
         """Lead back to the order that was missing this rate."""
         if order_id := parse_id(request.GET.get("order", "")):
-            return redirect(order_url(order_id))
+            return HttpResponseRedirect(order_url(order_id))
         return super().response_post_save_add(request, obj)
 
 

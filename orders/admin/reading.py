@@ -55,8 +55,9 @@ def parse_ids(text: str) -> list[int]:
 
 
 def containing(text: str, *names: str) -> Q:
-    """Match any of the fields in any case. SQLite's LIKE knows the case of ASCII alone."""
-    lookup, value = ("icontains", text) if text.isascii() else ("iregex", re.escape(text))
+    """Match any of the fields in any case. A database may know the case of ASCII alone."""
+    pattern = "".join(f"[{re.escape(c + c.lower()[0] + c.upper()[0])}]" for c in text)
+    lookup, value = ("icontains", text) if text.isascii() else ("regex", pattern)
     return Q(*((f"{name}__{lookup}", value) for name in names), _connector=Q.OR)
 
 

@@ -80,7 +80,8 @@ def test_a_first_order_meets_a_missing_rate_and_ends_confirmed(admin_page):
 
     page.get_by_role("link", name="Add this tax rate").click()
     expect(page.locator("#id_region")).to_have_value("CA")
-    page.fill("#id_rate", "7.25")
+    expect(page.locator("#id_rate")).to_be_focused()
+    page.keyboard.type("7.25")
     press(page, "Save")
     expect_total(page, "$1,077.50")
     expect(page.locator("#totals")).to_contain_text("7.25% of $1,000.00")

@@ -63,7 +63,7 @@ def test_search(listed):
     first, second = make_order(reference="INV-77"), make_order(customer="Bäckerei SÜD")
     assert listed("?q=nv-7") == listed(f"?q=%23{first}") == [first]
     assert listed("?q=+süd+") == [second]
-    assert listed("?q=%25") == listed("?q=ü(") == listed(f"?q={'9' * 30}") == []
+    assert listed("?q=%25") == listed("?q=ü(]^-\\") == listed(f"?q={'9' * 30}") == []
 
 
 def test_a_search_says_when_it_has_left_out_older_orders(admin_client, listed, monkeypatch):

@@ -30,7 +30,7 @@ def test_a_missing_rate_leads_to_a_filled_form_and_back(admin_client):
         (TAX, {"country": "Germany", "rate": "5"}, "already exists"),
         (TAX, {"country": "FR", "rate": "-1"}, "greater than or equal to 0"),
         (SHIPPING, {"method": "post", "currency": "JPY", "amount": "1.5"}, "more decimals"),
-        (SHIPPING, {"method": "post"}, "required"),
+        (SHIPPING, {"method": "post", "currency": "EUR"}, "required"),
     ],
 )
 def test_the_api_s_rules_apply(admin_client, url, typed, message):
