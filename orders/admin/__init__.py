@@ -1,6 +1,7 @@
 """The order desk. Importing a module here registers its pages."""
 
 from orders.admin import (  # noqa: F401
+    deliveries,
     orders,
     rates,
     site,

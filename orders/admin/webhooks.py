@@ -1,25 +1,20 @@
-"""Webhook endpoints, with a test button and replay, and the log of deliveries."""
+"""Webhook endpoints, with a test button and replay."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
-from uuid import UUID
 
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
-from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 
 from orders.events import numbering
 from orders.events.webhooks import endpoints
-from orders.models import Delivery, Endpoint, EventType
+from orders.models import Endpoint, EventType
 
 
 class EndpointForm(forms.ModelForm[Endpoint]):
@@ -126,80 +121,3 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
             messages.success(request, f"The events {since} will be sent again.")
         else:
             messages.warning(request, f"There are no events {since}.")
-
-
-@admin.register(Delivery)
-class DeliveryAdmin(admin.ModelAdmin[Delivery]):
-    list_display = (
-        *("time", "endpoint", "type", "order_id", "sequence", "attempt"),
-        *("delivered", "status", "duration_ms", "excerpt"),
-    )
-    fields = (*list_display[:2], "event_id", *list_display[2:-1], "body")
-    list_filter = ("endpoint", "delivered")
-    list_select_related = ("endpoint",)
-    search_fields = ("order_id",)
-    search_help_text = "An order's number, or an event's id."
-    ordering = ("-pk",)
-    sortable_by = ()
-    show_full_result_count = False
-    show_facets = admin.ShowFacets.NEVER
-    actions = ("replay",)
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
-        """A deleted endpoint's log stays out of sight until it is pruned."""
-        known = list(Endpoint.objects.values_list("pk", flat=True))
-        return super().get_queryset(request).filter(endpoint__in=known)
-
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[Delivery], search_term: str
-    ) -> tuple[QuerySet[Delivery], bool]:
-        term = search_term.strip()
-        if not term:
-            return queryset, False
-        matching = Q(pk=None)
-        for field, parse in ("order_id", int), ("event_id", UUID):
-            with suppress(ValueError):
-                matching |= Q(**{field: parse(term)})
-        return queryset.filter(matching), False
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Delivery | None = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Delivery | None = None) -> bool:
-        return False
-
-    def has_replay_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("orders.change_endpoint")
-
-    @admin.display(description="time (UTC)")
-    def time(self, delivery: Delivery) -> str:
-        return f"{delivery.at:%Y-%m-%d %H:%M:%S}"
-
-    @admin.display(description="response")
-    def excerpt(self, delivery: Delivery) -> str:
-        return Truncator(delivery.response).chars(50)
-
-    @admin.display(description="response")
-    def body(self, delivery: Delivery) -> str:
-        return format_html('<pre style="margin: 0; padding: 0">{}</pre>', delivery.response)
-
-    @admin.action(description="Replay the selected events", permissions=["replay"])
-    def replay(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
-        events = queryset.exclude(sequence=None).order_by().values_list("endpoint", "sequence")
-        chosen = list(events.distinct()[: endpoints.MAX_REPLAY + 1])
-        if len(chosen) > endpoints.MAX_REPLAY:
-            advice = "For more, replay from a time on the endpoint's page."
-            messages.error(request, f"Select up to {endpoints.MAX_REPLAY:,} events. {advice}")
-            return
-        sequences = defaultdict(list)
-        for endpoint_id, sequence in chosen:
-            sequences[endpoint_id].append(sequence)
-        found = Endpoint.objects.filter(pk__in=sequences)
-        kept = sum(endpoints.replay(endpoint, sequences[endpoint.pk]) for endpoint in found)
-        if kept:
-            messages.success(request, f"Events to be sent again: {kept:,}.")
-        if kept < len(chosen) or not chosen:
-            messages.warning(request, "Tests, and events that were pruned, cannot be replayed.")

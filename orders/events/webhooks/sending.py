@@ -88,13 +88,18 @@ async def _post(session: "ClientSession", url: str, signer: Webhook, message: Me
     except TimeoutError:
         problem = f"No complete response within {timeout_s:g} s."
     except Exception as error:  # whatever an endpoint provokes is that attempt's outcome
-        problem = f"{type(error).__name__}: {error}"
+        problem = _describe(error)
     # Neither database stores a NUL or half a surrogate pair.
     text = (body or problem.encode(errors="replace"))[:MAX_RESPONSE_BYTES].decode(errors="replace")
     duration_ms = round((monotonic() - started) * 1000)
     return Outcome(
         message, status, text.replace("\0", "\ufffd"), duration_ms, _seconds(retry_after)
     )
+
+
+def _describe(error: Exception) -> str:
+    """Leaves URLs out, as they often hold a token, and this goes to logs and the status."""
+    return re.sub(r"https?://\S+", "[URL]", f"{type(error).__name__}: {error}")
 
 
 def _seconds(retry_after: str) -> int:

@@ -67,8 +67,8 @@ def test_the_test_button_reports_and_logs_the_response_as_text(admin_client, sub
 
     assert admin_client.get(button).status_code == 405
     assert "answered 500" in admin_client.post(button, follow=True).text
-    for page in LOG, f"{LOG}{Delivery.objects.get().pk}/change/":
-        assert "&lt;script&gt;alert(1)" in admin_client.get(page).text
+    entry = admin_client.get(f"{LOG}{Delivery.objects.get().pk}/change/")
+    assert "&lt;script&gt;alert(1)" in entry.text
     receiver.reply = Reply()
     assert "was delivered" in admin_client.post(button, follow=True).text
     assert [request.payload["type"] for request in receiver.requests] == ["webhook.test"] * 2

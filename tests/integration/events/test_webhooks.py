@@ -227,6 +227,15 @@ def test_only_the_start_of_a_response_is_kept(subscribe, body):
     assert len(Delivery.objects.get().response) == sending.MAX_RESPONSE_BYTES
 
 
+def test_a_garbled_response_is_a_failure_whose_cause_hides_the_url(subscribe):
+    receiver, endpoint = subscribe(Reply(123456))
+    endpoint.url = f"{receiver.url}?token=hush"
+    outcome = endpoints.send_test(endpoint)
+
+    assert (outcome.status, "[URL]" in outcome.summary) == (None, True)
+    assert "hush" not in outcome.summary
+
+
 def test_hung_endpoints_hold_up_neither_the_step_nor_another_endpoint(subscribe, settings):
     settings.ORDERS_WEBHOOKS_TIMEOUT_S = "60"
     for _ in range(delivering.STEP_ENDPOINTS + 2):

@@ -1,0 +1,100 @@
+"""The log of webhook deliveries."""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from typing import cast
+from uuid import UUID
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.text import Truncator
+
+from orders.admin.reading import parse_id
+from orders.events.webhooks import endpoints
+from orders.models import Delivery, Endpoint
+from recalc.monitor import bounded_count
+
+
+class NewestOnly(Paginator[Delivery]):
+    """Counts only so far. Searching and filtering reach the rest."""
+
+    @cached_property
+    def count(self) -> int:
+        return bounded_count(cast("QuerySet[Delivery]", self.object_list))
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(admin.ModelAdmin[Delivery]):
+    list_display = ("time", "endpoint", "type", "order_id", "attempt", "delivered", "answer")
+    fields = (*list_display[:-1], "event_id", "sequence", "duration_ms", "status", "body")
+    paginator = NewestOnly
+    list_filter = ("endpoint", "delivered")
+    list_select_related = ("endpoint",)
+    search_fields = ("order_id",)
+    search_help_text = "An order's number, or an event's id."
+    ordering = ("-pk",)
+    sortable_by = ()
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    actions = ("replay",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
+        """A deleted endpoint's log stays out of sight until it is pruned."""
+        known = list(Endpoint.objects.values_list("pk", flat=True))
+        return super().get_queryset(request).filter(endpoint__in=known)
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Delivery], search_term: str
+    ) -> tuple[QuerySet[Delivery], bool]:
+        term = search_term.strip()
+        if not term:
+            return queryset, False
+        with suppress(ValueError):
+            return queryset.filter(event_id=UUID(term)), False
+        order_id = parse_id(term)
+        return (queryset.filter(order_id=order_id) if order_id else queryset.none()), False
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Delivery | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Delivery | None = None) -> bool:
+        return False
+
+    def has_replay_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("orders.change_endpoint")
+
+    @admin.display(description="time (UTC)")
+    def time(self, delivery: Delivery) -> str:
+        return format_html('<span class="nowrap">{}</span>', f"{delivery.at:%Y-%m-%d %H:%M:%S}")
+
+    def answer(self, delivery: Delivery) -> str:
+        return str(delivery.status or Truncator(delivery.response).chars(40))
+
+    @admin.display(description="response")
+    def body(self, delivery: Delivery) -> str:
+        return format_html('<code style="white-space: pre-wrap">{}</code>', delivery.response)
+
+    @admin.action(description="Replay the selected events", permissions=["replay"])
+    def replay(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
+        events = queryset.exclude(sequence=None).order_by().values_list("endpoint", "sequence")
+        chosen = list(events.distinct()[: endpoints.MAX_REPLAY + 1])
+        if len(chosen) > endpoints.MAX_REPLAY:
+            advice = "For more, replay from a time on the endpoint's page."
+            messages.error(request, f"Select up to {endpoints.MAX_REPLAY:,} events. {advice}")
+            return
+        sequences = defaultdict(list)
+        for endpoint_id, sequence in chosen:
+            sequences[endpoint_id].append(sequence)
+        found = Endpoint.objects.filter(pk__in=sequences)
+        kept = sum(endpoints.replay(endpoint, sequences[endpoint.pk]) for endpoint in found)
+        if kept:
+            messages.success(request, f"Events to be sent again: {kept:,}.")
+        if kept < len(chosen) or not chosen:
+            messages.warning(request, "Tests, and events that were pruned, cannot be replayed.")
