@@ -7,20 +7,14 @@ from itertools import takewhile
 from time import monotonic
 from typing import Any, Literal, NamedTuple
 
-from django.db import models
-from django.db.models import Q
-
 from recalc.audit.models import Drift
-from recalc.computing import DATABASE_DOWN, Round, rounds
+from recalc.audit.pages import SETTLED_GENERATION, WANTED, keys_after, read_page
+from recalc.computing import DATABASE_DOWN, Failure, Round, rounds
 from recalc.errors import TransientError
 from recalc.job import Job
-from recalc.models import PARKED, STALE
 from recalc.report import Report
-from recalc.sql import snapshot
-from recalc.states import State
-
-# Computing again would only kill this worker too, or yield what still cannot be stored.
-_LEFT_ALONE = STALE | Q(frozen=True) | (PARKED & Q(error_code__in=["crashed", "unstorable"]))
+from recalc.sql.derived import Standing
+from recalc.sql.statement import Row
 
 
 class Suspect(NamedTuple):
@@ -36,6 +30,8 @@ class Suspect(NamedTuple):
 
 Verdict = Suspect | Literal["checked", "skipped", "unchecked"]
 
+_MISSING = Suspect(Drift.MISSING, None)
+
 
 @dataclass
 class Inspection:
@@ -45,11 +41,6 @@ class Inspection:
     counts: Counter[str] = field(default_factory=Counter)
     suspects: dict[Any, Suspect] = field(default_factory=dict)
     report: Report = field(default_factory=Report)
-
-
-def keys_after(model: type[models.Model], after: Any) -> models.QuerySet[Any, Any]:
-    keys = models.QuerySet(model).order_by("pk").values_list("pk", flat=True)
-    return keys if after is None else keys.filter(pk__gt=after)
 
 
 class Inspector:
@@ -62,77 +53,72 @@ class Inspector:
 
     def check_page(self, size: int, stop_at: float) -> None:
         """Check `size` rows, or fewer if they take until `stop_at`, but at least one."""
-        keys, wanted = self._read_page(size)
-        asked = [key for key in keys if wanted.get(key)]
-        verdicts: dict[Any, Verdict] = {}
+        report = self.inspection.report
+        with report.timing("load"):
+            page = read_page(self._job.rows, self.inspection.reached, self._through, size)
+        asked = [key for key, row in page.items() if row and row[WANTED]]
+        verdicts: dict[Any, Verdict] = {key: _MISSING for key, row in page.items() if not row}
         unreached: set[Any] = set()
-        for round_ in rounds(self._job, asked, self.inspection.report, stale_only=False):
-            with self.inspection.report.timing("write"):
-                verdicts |= self._judge(round_)
+        for round_ in rounds(self._job, asked, report, stale_only=False):
+            with report.timing("write"):
+                verdicts |= self._judge(round_, page)
             if monotonic() > stop_at and asked[0] in verdicts:
                 unreached = set(asked)
                 break
             unreached |= round_.standings.keys()
         unreached -= verdicts.keys()
 
-        done = list(takewhile(lambda key: key not in unreached, keys))
-        for key in done:
-            missing = Suspect(Drift.MISSING, None) if key not in wanted else None
-            self._count(key, missing or verdicts.get(key, "skipped"))
-        self._advance(done, is_last=len(done) == len(keys) < size)
+        done = {
+            key: verdicts.get(key, "skipped")
+            for key in takewhile(lambda k: k not in unreached, page)
+        }
+        self._advance(done, is_last=len(done) == len(page) < size)
 
     def give_up_on_next(self) -> None:
         """Report the next row without computing it."""
-        keys, _ = self._read_page(1)
-        for row in self._job.rows.read(keys):
+        rows = self._job.rows
+        keys = list(keys_after(rows, self.inspection.reached).filter(pk__lte=self._through)[:1])
+        verdicts: dict[Any, Verdict] = dict.fromkeys(keys, _MISSING)
+        for row in rows.read(keys):
             message = "Computing this killed or hung a worker, time after time."
             suspect = Suspect(Drift.FAILS, row.generation, message)
-            self._count(row.key, suspect if not (row.stale or row.frozen) else "skipped")
-        self._advance(keys, is_last=not keys)
+            verdicts[row.key] = "skipped" if row.stale or row.frozen else suspect
+        self._advance(verdicts, is_last=not keys)
 
-    def _read_page(self, size: int) -> tuple[list[Any], dict[Any, bool]]:
-        """The next source keys; and for those with a derived row, whether to recompute it."""
-        after = self.inspection.reached
-        with self.inspection.report.timing("load"), snapshot():
-            source = keys_after(self._job.rows.source, after).filter(pk__lte=self._through)
-            if not (keys := list(source[:size])):
-                return [], {}
-            derived = keys_after(self._job.model, after).filter(pk__lte=keys[-1])
-            wanted = models.ExpressionWrapper(~_LEFT_ALONE, models.BooleanField())
-            return keys, dict(derived.values_list("pk", wanted))
-
-    def _judge(self, round_: Round) -> dict[Any, Verdict]:
+    def _judge(self, round_: Round, page: Mapping[Any, Row]) -> dict[Any, Verdict]:
         verdicts: dict[Any, Verdict] = {}
         current = []
         for key in (*round_.results, *round_.failures):
             row, failure = round_.standings[key], round_.failures.get(key)
-            state = State.of(row.generation, row.settled_generation, row.parked_generation)
-            verdicts[key] = "checked"
-            if state is State.PENDING:
-                verdicts[key] = "skipped"
-            elif isinstance(failure, TransientError):
-                verdicts[key] = "unchecked"
-            elif state is State.FAILED:
-                if not failure:
-                    verdicts[key] = Suspect(Drift.COMPUTES, row.generation)
-            elif failure:
-                verdicts[key] = Suspect(Drift.FAILS, row.generation, str(failure))
-            else:
+            if failure is None and row.settled_generation == row.generation:
+                verdicts[key] = "checked"
                 current.append(key)
-        verdicts.update(self._compare(round_, current))
+            else:
+                verdicts[key] = _judge_without_figures(row, failure)
+        verdicts.update(self._compare(round_, page, current))
         return verdicts
 
-    def _compare(self, round_: Round, keys: list[Any]) -> dict[Any, Suspect]:
+    def _compare(
+        self, round_: Round, page: Mapping[Any, Row], keys: list[Any]
+    ) -> dict[Any, Suspect]:
         """Halves the rows until one whose result cannot be stored is alone."""
         outcomes, results, rows = self._job.rows.outcomes, round_.results, round_.standings
+        fields = outcomes.compared_fields
         try:
-            encoded = [outcomes.encode(key, rows[key].generation, results[key]) for key in keys]
-            differing = outcomes.compare(encoded)
+            # Nearly every result is plainly equal. The database judges the rest, as a write would.
+            unequal = [
+                outcomes.encode(key, rows[key].generation, results[key])
+                for key in keys
+                if page[key][SETTLED_GENERATION:]
+                != (rows[key].generation, *map(results[key].__getitem__, fields))
+            ]
+            differing = outcomes.compare(unequal)
         except DATABASE_DOWN:
             raise
         except Exception as error:
             if half := len(keys) // 2:
-                return self._compare(round_, keys[:half]) | self._compare(round_, keys[half:])
+                first, second = keys[:half], keys[half:]
+                return self._compare(round_, page, first) | self._compare(round_, page, second)
             message = f"The result could not be stored. {type(error).__name__}: {error}"
             return {keys[0]: Suspect(Drift.FAILS, rows[keys[0]].generation, message)}
         return {
@@ -144,13 +130,22 @@ class Inspector:
             for key, names in differing.items()
         }
 
-    def _count(self, key: Any, verdict: Verdict) -> None:
-        if isinstance(verdict, Suspect):
-            self.inspection.suspects[key] = verdict
-        else:
-            self.inspection.counts[verdict] += 1
+    def _advance(self, verdicts: Mapping[Any, Verdict], *, is_last: bool) -> None:
+        inspection = self.inspection
+        for key, verdict in verdicts.items():
+            if isinstance(verdict, str):
+                inspection.counts[verdict] += 1
+            else:
+                inspection.suspects[key] = verdict
+            inspection.reached = key
+        inspection.finished = is_last or inspection.reached == self._through
 
-    def _advance(self, keys: list[Any], *, is_last: bool) -> None:
-        if keys:
-            self.inspection.reached = keys[-1]
-        self.inspection.finished = is_last or self.inspection.reached == self._through
+
+def _judge_without_figures(row: Standing, failure: Failure | None) -> Verdict:
+    if row.stale:
+        return "skipped"
+    if isinstance(failure, TransientError):
+        return "unchecked"
+    if row.parked_generation == row.generation:
+        return "checked" if failure else Suspect(Drift.COMPUTES, row.generation)
+    return Suspect(Drift.FAILS, row.generation, str(failure))

@@ -14,8 +14,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from recalc.audit import findings
-from recalc.audit.inspection import Inspection, Inspector, keys_after
+from recalc.audit.inspection import Inspection, Inspector
 from recalc.audit.models import AuditPartition, AuditRun
+from recalc.audit.pages import keys_after
 from recalc.clock import now_ms
 from recalc.job import Job
 from recalc.runner import MAX_LONE_CRASHES
@@ -23,7 +24,7 @@ from recalc.runner import MAX_LONE_CRASHES
 logger = logging.getLogger("recalc")
 
 # A live edit may have to wait this long, and one page more, for a worker slot.
-STEP_S = 0.1
+STEP_S = 0.15
 MAX_PAGES_IN_PARTITION = 20
 # A small table is cut into about this many, so that it too is shared among the workers.
 FEW_PARTITIONS = 16
@@ -110,7 +111,7 @@ def _split(job: Job[Any], run: AuditRun) -> AuditPartition | None:
     pages = run.total // (FEW_PARTITIONS * job.policy.batch_size)
     size = job.policy.batch_size * min(max(1, pages), MAX_PAGES_IN_PARTITION)
     after = run.split_through
-    ahead = keys_after(job.rows.source, _key(job, after))
+    ahead = keys_after(job.rows, _key(job, after))
     through = next(iter(ahead[size - 1 : size]), None)
     if through is None:
         through, run.fully_split = ahead.last(), True

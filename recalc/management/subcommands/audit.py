@@ -1,6 +1,7 @@
 """Recompute every row that is not frozen, and report those whose stored result differs."""
 
 import json
+import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
 from functools import partial
@@ -76,8 +77,7 @@ def _audit(job: Job[Any], say: Callable[[str], None], *, repair: bool, remote: b
             if not made:
                 kind = "repairs" if run.repair else "only reports"
                 say(f"{job.name}: joining audit {run.pk}, which is unfinished and {kind}.")
-            total = max(run.total, run.seen)
-            with tqdm(desc=job.name, total=total, initial=run.seen, unit=" rows") as bar:
+            with _progress_bar(run) as bar:
                 for latest in follower.follow(run):
                     bar.total = max(bar.total, latest.seen)
                     bar.set_postfix(drifted=latest.drifted, refresh=False)
@@ -90,6 +90,17 @@ def _audit(job: Job[Any], say: Callable[[str], None], *, repair: bool, remote: b
     except KeyboardInterrupt:
         message = "Interrupted. Any workers carry on. Run again to resume, or --cancel to stop."
         raise CommandError(message, returncode=INTERRUPTED) from None
+
+
+def _progress_bar(run: AuditRun) -> Any:
+    return tqdm(
+        desc=run.job,
+        total=max(run.total, run.seen),
+        initial=run.seen,
+        unit=" rows",
+        # A log file keeps every redraw.
+        mininterval=0.1 if sys.stderr.isatty() else 5,
+    )
 
 
 def _as_text(run: AuditRun) -> str:
