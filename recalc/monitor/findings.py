@@ -73,7 +73,8 @@ class Counter:
 
     def __init__(self, name: str, help_text: str, /, **label: Sequence[str]) -> None:
         self.name, self.help = name, help_text
-        [(self.label, self.values)] = label.items() or [("", [""])]
+        labels: Mapping[str, Sequence[str]] = label or {"": [""]}
+        [(self.label, self.values)] = labels.items()
         counters.append(self)
 
     def add(self, amount: int = 1, value: str = "") -> None:

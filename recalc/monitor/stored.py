@@ -5,10 +5,11 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
+from django.db import connection
 
 from recalc.clock import now_ms
 from recalc.monitor.findings import COUNT_LIMIT
-from recalc.sql import Statement
+from recalc.sql import Statement, snapshot
 from recalc.sql.derived import DerivedRows
 from recalc.sql.outcomes import NOT_FROZEN
 from recalc.states import Lane
@@ -48,8 +49,10 @@ class Stored:
 def read_stored(job: "Job[Any]") -> Stored:
     read_lane, read_parked = _statements(job.rows)
     lanes = []
-    for lane in Lane:
-        [(stale, since_ms, retrying, cause)] = read_lane(lane=lane.value)
+    with snapshot():
+        _keep_to_index_order()
+        found = [read_lane(lane=lane.value)[0] for lane in Lane]
+    for stale, since_ms, retrying, cause in found:
         oldest_s = max(0, now_ms() - since_ms) / 1000 if stale else 0
         lanes.append(LaneBacklog(stale, oldest_s, retrying, cause))
     groups = read_parked()
@@ -58,6 +61,13 @@ def read_stored(job: "Job[Any]") -> Stored:
         for code, message, count, example, _ in groups
     ]
     return Stored(lanes[Lane.LIVE], lanes[Lane.BULK], int(groups[0][-1]) if groups else 0, causes)
+
+
+def _keep_to_index_order() -> None:
+    """PostgreSQL underestimates the stale rows, and may then read and sort them all."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SET LOCAL enable_sort = off")
 
 
 @cache
