@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from orders import editing
-from orders.models import Event, Totals
+from orders.models import Event, Line, Totals
 from orders.totals import totals_job
 from recalc.worker.running import run_batch
 
@@ -36,6 +36,11 @@ def add_line(order_id, *args, **fields):
 
 def totals(order_id):
     return Totals.objects.get(pk=order_id)
+
+
+def quantities(order_id):
+    lines = Line.objects.filter(order_id=order_id).order_by("pk")
+    return list(lines.values_list("quantity", flat=True))
 
 
 def event_types(order_id):
