@@ -9,7 +9,7 @@ from celery import Celery, signals
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from config.flower import secure_flower
+from config.flower import secure_flower, show_arguments_and_results
 from config.startup import log_backends
 from recalc.worker import install
 
@@ -55,6 +55,7 @@ app.conf.update(
 )
 install(app)
 signals.import_modules.connect(secure_flower)
+show_arguments_and_results()
 
 
 @signals.worker_init.connect

@@ -8,11 +8,18 @@ import click
 from django.conf import settings
 
 from config.local.datadir import DataDir
+from config.variables import text
 
 logger = logging.getLogger(__name__)
 
 USERNAME = "admin"
 PASSWORD_FILE = "flower_password"  # noqa: S105
+TASK_COLUMNS = "name,args,result,state,received,runtime,uuid"
+
+
+def show_arguments_and_results() -> None:
+    """Flower reads the environment first, so its arguments and its file still override this."""
+    os.environ["FLOWER_TASKS_COLUMNS"] = text("FLOWER_TASKS_COLUMNS", TASK_COLUMNS)
 
 
 def generated_password() -> str:

@@ -1,7 +1,10 @@
+import re
+
 import httpx
 import psutil
 
 from tests.support.stack import FLOWER_LOGIN
+from tests.support.waiting import wait_until
 
 
 def status(flower, login=None):
@@ -42,3 +45,23 @@ def test_the_broker_tab_counts_messages_in_our_queue(make_stack):
     )
 
     assert lengths.json()["active_queues"] == [{"name": "recalc", "messages": 1}]
+
+
+def test_the_task_list_shows_short_arguments_and_results(make_stack):
+    stack = make_stack()
+    stack.start_worker("--concurrency=1")
+    flower, narrow = stack.start_flower(), stack.start_flower("--tasks-columns=name")
+
+    def get(url):
+        return httpx.get(url, auth=FLOWER_LOGIN, trust_env=False, timeout=60)
+
+    def columns(process):
+        return re.findall(r'data-column="(\w+)"', get(f"{process.url}/tasks").text)
+
+    assert columns(flower)[:3] == ["name", "args", "result"]
+    assert columns(narrow) == ["name"]
+    stack.manage("demo", "--seconds=0")
+    tasks = wait_until(lambda: get(f"{flower.url}/api/tasks?state=SUCCESS").json()).values()
+    assert {task["name"] for task in tasks} == {"recalc.batch"}
+    assert "totals: 1 row, live" in {task["args"] for task in tasks}
+    assert max(len(task["result"]) for task in tasks) < 200
