@@ -65,6 +65,11 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
         if change and obj.enabled and {"url", "secret", "enabled"} & set(form.changed_data):
             endpoints.resume(obj)
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Give each backlog's size, where the admin would load and list every retry."""
+        listed = [f"{endpoint} ({self.backlog(endpoint)})" for endpoint in objs]
+        return listed, {self.opts.verbose_name_plural: len(listed)}, set(), []
+
     @admin.display(description="state")
     def health(self, endpoint: Endpoint) -> str:
         return f"{endpoint.state.capitalize()}. {endpoint.error}".strip().removesuffix(".")

@@ -1,5 +1,7 @@
 """The feed and webhooks, on real web servers and workers."""
 
+from playwright.sync_api import expect
+
 from tests.support.api import LINE
 from tests.support.receiver import Receiver, Reply
 from tests.support.waiting import wait_until
@@ -49,3 +51,30 @@ def test_a_worker_killed_in_mid_delivery_loses_no_event(make_stack):
         feed = stack.http.get("/api/events").json()["items"]
         assert receiver.events() == {event["id"]: event for event in feed}
         assert (len(feed), receiver.rejected) == (30, [])
+
+
+def test_an_endpoint_is_added_tested_and_replayed_in_the_admin(make_stack, open_admin):
+    stack = make_stack(env=ENV)
+    stack.start_web("--workers=1")
+    stack.start_worker("--concurrency=1")
+    order = create_order(stack)
+    stack.http.get(f"/api/orders/{order}/totals?wait=30")
+    page = open_admin(stack)
+    with Receiver() as receiver:
+        page.goto("/admin/orders/endpoint/add/")
+        page.get_by_label("Name").fill("Reports")
+        page.get_by_label("URL").fill(receiver.url)
+        page.get_by_label("Secret").fill(receiver.secret)
+        page.get_by_role("button", name="Save and continue editing").click()
+        page.get_by_role("button", name="Send a test").click()
+        expect(page.get_by_text("The test was delivered")).to_be_visible()
+
+        page.get_by_label("Send again every event since").fill("2020-01-01T00:00")
+        page.get_by_role("button", name="Replay").click()
+        wait_until(lambda: len(receiver.requests) == 2)
+        assert receiver.requests[1].payload["data"]["order_id"] == order
+
+        # Enter in a field saves, although the other buttons come first.
+        page.get_by_label("Name").fill("Renamed")
+        page.get_by_label("Name").press("Enter")
+        expect(page.get_by_text("was changed successfully")).to_be_visible()

@@ -1,7 +1,8 @@
 """What an operator does with an endpoint, and the size of its backlog."""
 
+from bisect import bisect_left
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from recalc.sql.lookups import one_of
 # Past this many, events of types that an endpoint does not want count as waiting too.
 EXACT_BACKLOG = 20_000
 MAX_REPLAY = 10_000
+# Events are numbered as they commit, so their times are in order only to within this.
+LONGEST_TRANSACTION = timedelta(hours=1)
 
 
 class Backlog(NamedTuple):
@@ -70,7 +73,7 @@ def replay(endpoint: Endpoint, sequences: Collection[int]) -> int:
 def replay_since(endpoint: Endpoint, moment: datetime) -> bool:
     """Send again every kept event from a moment on, even from before the endpoint was added."""
     numbering.number_all()
-    later = Event.objects.filter(sequence__isnull=False, created_at__gte=moment)
+    later = Event.objects.filter(sequence__gte=_sequence_near(moment), created_at__gte=moment)
     first = later.order_by("sequence").values_list("sequence", flat=True).first()
     if first is None:
         return False
@@ -82,6 +85,16 @@ def replay_since(endpoint: Endpoint, moment: datetime) -> bool:
         )
         endpoint.retry_set.filter(sequence__gt=before).delete()
     return True
+
+
+def _sequence_near(moment: datetime) -> int:
+    """A sequence number shortly before a moment, found by halving, as times have no index."""
+
+    def is_recent(sequence: int) -> bool:
+        made = Event.objects.filter(sequence=sequence).values_list("created_at", flat=True).first()
+        return made is not None and moment - made < LONGEST_TRANSACTION
+
+    return bisect_left(range(numbering.last_sequence() + 1), True, key=is_recent)
 
 
 def drop_through(sequence: int) -> int:

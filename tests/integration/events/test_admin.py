@@ -125,6 +125,19 @@ def test_replay_since_reaches_back_before_the_endpoint_was_added(admin_client, s
     assert receiver.events().keys() == set(ids)
 
 
+def test_replay_since_misses_no_event_for_one_that_committed_late(subscribe):
+    add_events(40)
+    age(Event.objects.all(), "created_at", days=3)
+    since = timezone.now() - timedelta(minutes=1)
+    add_events(1)
+    late = add_events(60)
+    Event.objects.filter(uuid__in=late).update(created_at=since - timedelta(minutes=10))
+    _, endpoint = subscribe()
+
+    assert endpoints.replay_since(endpoint, since)
+    assert Endpoint.objects.get().sent_sequence == 40
+
+
 def test_the_log_is_searched_by_order_or_event(admin_client, subscribe):
     subscribe()
     ids = add_events(2)
@@ -142,8 +155,11 @@ def test_an_endpoint_with_a_log_and_retries_can_be_deleted(admin_client, subscri
     _, endpoint = subscribe(Reply(500))
     add_events(1)
     run_round()
+    question = admin_client.get(f"{ENDPOINTS}{endpoint.pk}/delete/").text
     admin_client.post(f"{ENDPOINTS}{endpoint.pk}/delete/", {"post": "yes"})
 
+    assert "(0 waiting, 1 to retry)" in question
+    assert "Retry of event" not in question
     assert not Endpoint.objects.exists()
     assert admin_client.get(LOG).context["cl"].result_count == 0
 
