@@ -171,3 +171,20 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="RecalcAuditLeftDrift", alertstate="firing", recalc_job="totals", severity="warning"}'
             value: 1
+
+  - interval: 1m
+    input_series:
+      - {series: 'recalc_database_up', values: 1x30}
+      - {series: 'orders_webhook_healthy{endpoint="mail"}', values: 0x30}
+      - {series: 'orders_webhook_healthy{endpoint="reports"}', values: 0x9 1 0x19}
+      - {series: 'orders_webhooks_total{outcome="failed"}', values: 0+5x30}
+      - {series: 'orders_webhooks_total{outcome="dropped"}', values: 0x18 3x11}
+    promql_expr_test:
+      - {eval_time: 14m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 20m
+        expr: 'ALERTS{alertstate="firing"}'
+        exp_samples:
+          - labels: 'ALERTS{alertname="WebhookEndpointFailing", alertstate="firing", endpoint="mail", severity="warning"}'
+            value: 1
+          - labels: 'ALERTS{alertname="WebhookEventsDropped", alertstate="firing", severity="critical"}'
+            value: 1

@@ -94,3 +94,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The last audit left wrong results in place. Run `recalc audit --repair`.
+
+      - alert: WebhookEndpointFailing
+        expr: min by (endpoint) (orders_webhook_healthy) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook endpoint is failing or disabled. Its events wait until they are pruned.
+
+      - alert: WebhookEventsDropped
+        expr: max(increase(orders_webhooks_total{outcome="dropped"}[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Events were pruned before an endpoint took them, so its receiver has missed changes.
