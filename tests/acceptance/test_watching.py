@@ -26,6 +26,8 @@ def test_the_dashboard_follows_the_demo_and_the_workers(make_stack, open_admin):
     assert "The total was 221.40 EUR" in output
     assert stack.sql("SELECT count(*) FROM orders_order") == [(0,)]
     expect(page.get_by_text(f"of {edits + 40} edits")).to_be_visible()
+    # The order pages dim figures that are not current; that style must not reach these.
+    expect(page.locator(".recalc-tiles dd").first).to_have_css("opacity", "1")
     expect(page.locator(".recalculations .line")).to_have_attribute("d", re.compile("^M"))
 
     lines = [json.loads(line) for line in worker.log.splitlines() if line.startswith("{")]
