@@ -5,12 +5,15 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.admin.utils import quote
 from django.http import HttpRequest
+from django.template.defaultfilters import linebreaksbr
 from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html, format_html_join
 
 from recalc.audit.models import AuditFinding, AuditRun
 from recalc.monitor.words import duration
 from recalc.registry import jobs
+
+FINDING_ROW = '<tr><td>{}</td><td class="nowrap">{}</td><td>{}</td></tr>'
 
 
 class AuditRunAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -21,8 +24,8 @@ class AuditRunAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_filter = ("job", "nightly")
     ordering = ("-pk",)
     fieldsets = (
-        (None, {"fields": ("job", "started_at", "started_by", "repair", "progress", "steps")}),
-        ("Rows", {"fields": ("checked", "drifted", "repaired", "skipped", "unchecked")}),
+        (None, {"fields": ("started_at", "started_by", "progress", "steps")}),
+        ("Rows", {"fields": (("checked", "drifted", "repaired"), "skipped", "unchecked")}),
         (None, {"fields": ("drift",)}),
     )
 
@@ -36,12 +39,12 @@ class AuditRunAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return False
 
     def started_by(self, run: AuditRun) -> str:
-        return "Nightly schedule" if run.nightly else "Command"
+        if run.nightly:
+            return "Nightly schedule"
+        return "Command, with --repair" if run.repair else "Command"
 
     def progress(self, run: AuditRun) -> str:
-        if run.finished_at:
-            return f"Finished in {duration(run.seconds)}"
-        return f"{run.seen:,} of {max(run.total, run.seen):,} rows"
+        return f"Finished in {duration(run.seconds)}" if run.finished_at else run.progress
 
     @admin.display(description="Time over all processes")
     def steps(self, run: AuditRun) -> str:
@@ -52,11 +55,14 @@ class AuditRunAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         findings = list(run.findings.order_by("pk"))
         if not findings:
             return "None"
-        cells = ((self._link(run, one), one.get_kind_display(), one.detail) for one in findings)
+        cells = (
+            (self._link(run, one), one.get_kind_display(), linebreaksbr(one.detail))
+            for one in findings
+        )
         return format_html(
             "{}<table><thead><tr><th>Row</th><th>Finding</th><th>Detail</th></tr></thead>{}</table>",
             f"The first {len(findings):,} of {run.drifted:,}." * (run.drifted > len(findings)),
-            format_html_join("", "<tr><td>{}</td><td>{}</td><td>{}</td></tr>", cells),
+            format_html_join("", FINDING_ROW, cells),
         )
 
     def _link(self, run: AuditRun, finding: AuditFinding) -> str:

@@ -52,7 +52,7 @@ def _findings(job: Job[Any], run: AuditRun, drifted: Mapping[Any, Suspect]) -> l
     stored = {row["pk"]: row for row in rows}
     findings = []
     for key, suspect in drifted.items():
-        differences = "; ".join(
+        differences = "\n".join(
             f"{name}: stored {_shown(stored[key][name])}, computed {_shown(value)}"
             for name, value in suspect.computed.items()
             if key in stored

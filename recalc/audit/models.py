@@ -50,6 +50,10 @@ class AuditRun(models.Model):
         return self.checked + self.skipped + self.unchecked
 
     @property
+    def progress(self) -> str:
+        return f"{self.seen:,} of {max(self.total, self.seen):,} rows"
+
+    @property
     def seconds(self) -> float:
         return round(((self.finished_at or timezone.now()) - self.started_at).total_seconds(), 3)
 
@@ -95,7 +99,7 @@ class AuditFinding(models.Model):
         default_permissions = ()
 
     def __str__(self) -> str:
-        return f"{self.key}: {self.get_kind_display()}. {self.detail}".strip()
+        return f"{self.key}: {self.get_kind_display()}."
 
 
 class AuditSchedule(models.Model):

@@ -1,4 +1,4 @@
-"""Each job's last finished audit, for the status and the metrics."""
+"""Each job's last audit and any under way, for the status and the metrics."""
 
 from collections.abc import Iterator
 from time import time
@@ -16,6 +16,9 @@ OVERDUE_S = 26 * 3600
 def last_audits() -> Iterator[Finding]:
     for name, job in jobs.items():
         yield from _last_audit(name, nightly=is_audited_nightly(job))
+        for run in AuditRun.objects.filter(job=name, finished_at=None):
+            text = f"under way on {name}, begun {duration(run.seconds)} ago: {run.progress}"
+            yield Fact(f"Audit {run.pk}", text)
 
 
 def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Figures as people read them."""
+"""Figures and text as people read them."""
 
 from recalc.monitor.findings import COUNT_LIMIT
 
@@ -13,3 +13,8 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds // size:.0f} {unit}"
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def printable(text: str) -> str:
+    """Causes quote users' text, which must not steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -1,4 +1,4 @@
-"""Plays the workers' part in an audit, in this process."""
+"""Plants drift, and plays the workers' part in an audit, in this process."""
 
 from django.db import connection
 
@@ -23,3 +23,16 @@ def audit(job=totals_job, **options):
 def raw(query, *parameters):
     with connection.cursor() as cursor:
         cursor.execute(query, parameters)
+
+
+def tamper(*ids):
+    for order_id in ids:
+        raw("UPDATE orders_line SET unit_price = 12 WHERE order_id = %s", order_id)
+
+
+def counts(run):
+    return run.checked, run.drifted, run.repaired, run.skipped
+
+
+def found(run):
+    return {int(key): kind for key, kind in run.findings.values_list("key", "kind")}

@@ -15,6 +15,7 @@ from recalc.audit.following import CancelledError, Follower
 from recalc.audit.models import AuditRun
 from recalc.job import Job
 from recalc.management.subcommands import add_job_option, chosen_jobs
+from recalc.monitor.words import printable
 
 COUNTS = ("checked", "drifted", "repaired", "skipped", "unchecked")
 FINDINGS_SHOWN = 20
@@ -108,10 +109,12 @@ def _as_text(run: AuditRun) -> str:
     steps = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in run.step_seconds.items())
     shown = run.findings.order_by("pk")[:FINDINGS_SHOWN]
     lines = [f"{run.job}: {counts}, in {run.seconds:.1f} s.", f"  Over all processes: {steps}."]
-    lines += [f"  {finding}" for finding in shown]
+    for finding in shown:
+        lines.append(f"  {finding}")
+        lines += [f"      {line}" for line in finding.detail.splitlines()]
     if run.drifted > FINDINGS_SHOWN:
         lines.append(f"  And {run.drifted - FINDINGS_SHOWN:,} more. See the admin, or use --json.")
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def _as_data(run: AuditRun) -> dict[str, Any]:

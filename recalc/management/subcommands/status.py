@@ -9,7 +9,9 @@ from django.core.management import BaseCommand, CommandError
 
 from recalc.monitor.diagnosis import troubles
 from recalc.monitor.overview import JobOverview, Overview, look
-from recalc.monitor.words import duration, rows
+from recalc.monitor.words import duration, printable, rows
+
+MAX_LABEL_WIDTH = 32
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,18 +26,15 @@ def handle(command: BaseCommand, *, json: bool, **_: Any) -> None:
         document = {"healthy": healthy, **_as_json(overview), "troubles": found}
         command.stdout.write(orjson.dumps(document, option=orjson.OPT_INDENT_2).decode())
     else:
-        for label, text in _lines(overview):
-            command.stdout.write(f"{label:<16} {_plain(text)}".rstrip())
+        lines = list(_lines(overview))
+        width = min(max(len(label) for label, _ in lines), MAX_LABEL_WIDTH)
+        for label, text in lines:
+            command.stdout.write(printable(f"{label:<{width}}  {text}").rstrip())
         for trouble in found:
-            command.stdout.write(command.style.WARNING(f"\n! {_plain(trouble.cause)}"))
+            command.stdout.write(command.style.WARNING(f"\n! {printable(trouble.cause)}"))
             command.stdout.write(f"  {trouble.next_step}")
     if not healthy:
         raise CommandError("Edits are not being recalculated.")
-
-
-def _plain(text: str) -> str:
-    """Causes quote users' text, which must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _lines(overview: Overview) -> Iterator[tuple[str, str]]:

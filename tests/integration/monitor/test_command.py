@@ -98,8 +98,9 @@ def test_the_database_down_is_named(monkeypatch):
 def test_the_last_audit_shows(worker, settings):
     finished = timezone.now() - timedelta(hours=27)
     AuditRun.objects.create(job="totals", finished_at=finished, checked=9, drifted=3, repaired=1)
-    AuditRun.objects.create(job="totals")
+    running = AuditRun.objects.create(job="totals", total=9, checked=4)
     found = status()
+    assert found["facts"][f"Audit {running.pk}"].endswith("ago: 4 of 9 rows")
     assert found["facts"]["Last audit"] == "27 hours ago: 9 checked, 3 drifted, 1 repaired"
     assert [trouble["cause"] for trouble in found["troubles"]] == [
         "The last audit of totals left drifted rows: 2.",
