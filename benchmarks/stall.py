@@ -12,7 +12,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
 
 import psutil
 
@@ -99,7 +98,7 @@ def _stale(stack: Stack) -> int:
 
 
 def _redis_mb(stack: Stack) -> float:
-    return int(cast("dict[str, Any]", stack.redis.client.info("memory"))["used_memory"]) / 1e6
+    return int(stack.redis.client.info("memory")["used_memory"]) / 1e6
 
 
 def _mb(process: Process) -> float:

@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -33,6 +35,8 @@ def broker_tls(redis_url: str) -> dict[str, str] | None:
 
 
 app = Celery("order-recalc")
+# Celery has put the current directory first, where a user's `config.py` would hide our package.
+sys.path.append(sys.path.pop(sys.path.index(str(Path.cwd()))))
 app.conf.update(
     broker_url=broker_url(settings.RECALC_REDIS_URL),
     broker_use_ssl=broker_tls(settings.RECALC_REDIS_URL),

@@ -17,7 +17,15 @@ from orders.models import Change, Line, Order
 from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS, Values
 from orders.totals import totals_job
 from recalc import Lane
-from recalc.sql import Statement, among, as_json, insert_many, table_of, update_many
+from recalc.sql import (
+    PreparedStatement,
+    Statement,
+    among,
+    as_json,
+    insert_many,
+    table_of,
+    update_many,
+)
 from recalc.touching import touch_new
 
 ORDER_FIELDS = tuple(ORDER_DEFAULTS)
@@ -159,9 +167,10 @@ def _change_lines(
     named += [(f"remove.{index}", line_id) for index, line_id in enumerate(remove)]
     if not named:
         return [], []
+    ids = [line_id for _, line_id in named]
     stored = {
         row[1]: dict(zip(("id", *LINE_FIELDS), row[1:], strict=True))
-        for row in _lines(ids=as_json(line_id for _, line_id in named))
+        for row in (_line(id=ids[0]) if len(ids) == 1 else _lines(ids=as_json(ids)))
         if row[0] == order_id
     }
     seen = set()
@@ -200,13 +209,14 @@ def _check_discounts(order_id: int, currency: str) -> None:
             raise InvalidEditError("currency", f"Line {line['id']}: {error}") from None
 
 
-@Statement
+@PreparedStatement
 def _order() -> sa.ClauseElement:
     """The number of lines, and then the order's fields.
 
     Every write raises the generation, so a count that was noted at `generation` still holds.
     """
-    order, change, key = table_of(Order).c, table_of(Change).c, sa.bindparam("id")
+    order, change = table_of(Order).c, table_of(Change).c
+    key = sa.bindparam("id", type_=order.id.type)
     noted = sa.select(change.lines_after).where(
         change.order_id == key, change.generation == sa.bindparam("generation")
     )
@@ -221,15 +231,17 @@ def _update_one(model: type[Order | Line], names: Sequence[str]) -> sa.ClauseEle
     return update.values({name: sa.bindparam(name) for name in names})
 
 
-_update_order = Statement(lambda: _update_one(Order, ORDER_FIELDS))
-_update_line = Statement(lambda: _update_one(Line, LINE_FIELDS))
+_update_order = PreparedStatement(lambda: _update_one(Order, ORDER_FIELDS))
+_update_line = PreparedStatement(lambda: _update_one(Line, LINE_FIELDS))
 
 
-@Statement
-def _lines() -> sa.ClauseElement:
+def _select_lines(which: sa.ColumnElement[bool]) -> sa.ClauseElement:
     line = table_of(Line).c
-    columns = (line[name] for name in ("order_id", "id", *LINE_FIELDS))
-    return sa.select(*columns).where(among(line.id, "ids"))
+    return sa.select(*(line[name] for name in ("order_id", "id", *LINE_FIELDS))).where(which)
+
+
+_line = PreparedStatement(lambda: _select_lines(table_of(Line).c.id == sa.bindparam("id")))
+_lines = Statement(lambda: _select_lines(among(table_of(Line).c.id, "ids")))
 
 
 @Statement

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from orders import limits
 from orders.models import Change
-from recalc.sql import Statement, insert_many, table_of
+from recalc.sql import PreparedStatement, insert_many, table_of
 
 _COLUMNS = "order_id", "generation", "actor", "action", "details"
 
@@ -63,7 +63,7 @@ def _plain(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
-@Statement
+@PreparedStatement
 def _insert() -> sa.ClauseElement:
     names = *_COLUMNS, "lines_after"
     return table_of(Change).insert().values({name: sa.bindparam(name) for name in names})

@@ -17,7 +17,7 @@ from ninja.security import HttpBearer
 
 from orders.api.problems import Problem, respond
 from orders.models.tokens import Token, digest_of
-from recalc.sql import Statement, table_of
+from recalc.sql import PreparedStatement, table_of
 
 View = Callable[..., HttpResponse]
 
@@ -82,7 +82,7 @@ def caller(request: HttpRequest) -> Caller:
     return cast("Caller", request.auth)  # type: ignore[attr-defined]
 
 
-@Statement
+@PreparedStatement
 def _token() -> sa.ClauseElement:
     """Grants what Django's `ModelBackend` does."""
     token, user = table_of(Token).c, table_of(User).c

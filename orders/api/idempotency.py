@@ -20,7 +20,7 @@ from orders.api.auth import View, caller
 from orders.api.problems import Problem
 from orders.errors import InvalidEditError
 from orders.models import IdempotencyRecord
-from recalc.sql import Statement, table_of
+from recalc.sql import PreparedStatement, table_of
 
 HEADER = "Idempotency-Key"
 
@@ -101,7 +101,7 @@ def _key(request: HttpRequest) -> str | None:
     return key
 
 
-@Statement
+@PreparedStatement
 def _find() -> sa.ClauseElement:
     record = table_of(IdempotencyRecord).c
     return sa.select(record.fingerprint, record.status, record.headers, record.body).where(
@@ -109,7 +109,7 @@ def _find() -> sa.ClauseElement:
     )
 
 
-@Statement
+@PreparedStatement
 def _save() -> sa.ClauseElement:
     table = table_of(IdempotencyRecord)
     names = *_Attempt._fields, "status", "headers", "body"

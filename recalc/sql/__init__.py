@@ -5,10 +5,12 @@ database, and run on Django's connection, so they take part in Django's transact
 """
 
 from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid
+from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import Statement, as_json, insert_many, snapshot, update_many
 from recalc.sql.tables import table_of
 
 __all__ = [
+    "PreparedStatement",
     "Statement",
     "among",
     "as_json",

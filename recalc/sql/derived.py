@@ -10,6 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 from recalc.clock import now_ms
 from recalc.sql.constructs import among
 from recalc.sql.outcomes import NOT_FROZEN, OutcomeWriter
+from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import Statement, as_json
 from recalc.sql.tables import table_of
 from recalc.states import Lane
@@ -62,7 +63,7 @@ class DerivedRows:
         self._lock_free = Statement(
             lambda: locking.with_for_update(key_share=True, skip_locked=True)
         )
-        self._raise_one = Statement(lambda: self._raise(self.key == sa.bindparam("key")))
+        self._raise_one = PreparedStatement(lambda: self._raise(self.key == sa.bindparam("key")))
         self._raise_many = Statement(lambda: self._raise(listed))
         self._create = Statement(self._build_create)
         self._stale_page = Statement(self._build_stale_page)

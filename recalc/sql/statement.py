@@ -11,6 +11,8 @@ from uuid import UUID
 import orjson
 import sqlalchemy as sa
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.compiler import SQLCompiler
 
@@ -51,6 +53,8 @@ class _Compiled(NamedTuple):
 class Statement:
     """Decorates a function that builds a statement. Call the result with its parameters."""
 
+    dialects = _DIALECTS
+
     def __init__(self, build: Callable[[], sa.ClauseElement]) -> None:
         self._build = build
         self._compiled: dict[str, _Compiled] = {}
@@ -63,16 +67,16 @@ class Statement:
         values = [given[name] for name in names]
         if vendor == "sqlite":
             values = [_for_sqlite(value) for value in values]
-        with connection.cursor() as cursor:
-            cursor.execute(sql, values)
-            # Asking psycopg for `description` builds an object for each column.
-            has_rows = vendor == "sqlite" or cursor.rownumber is not None
-            rows: list[Row] = cursor.fetchall() if has_rows else []
+        rows = self._run(connection, sql, values)
         return _convert(rows, converters) if converters and rows else rows
+
+    def _run(self, connection: BaseDatabaseWrapper, sql: str, values: list[Any]) -> list[Row]:
+        with connection.cursor() as cursor:
+            return fetch(cursor, sql, values)
 
     def _compile(self, vendor: str) -> _Compiled:
         statement = self._build()
-        compiled = statement.compile(dialect=_DIALECTS[vendor])
+        compiled = statement.compile(dialect=self.dialects[vendor])
         assert isinstance(compiled, SQLCompiler)  # noqa: S101
         converters: dict[int, Converter] = {}
         for index, column in enumerate(getattr(statement, "exported_columns", ())):
@@ -88,6 +92,14 @@ class Statement:
             compiled.string, compiled.positiontup or (), constants, converters
         )
         return self._compiled[vendor]
+
+
+def fetch(cursor: CursorWrapper, sql: str, values: list[Any]) -> list[Row]:
+    cursor.execute(sql, values)
+    # Asking psycopg for `description` builds an object for each column.
+    has_rows = cursor.db.vendor == "sqlite" or cursor.rownumber is not None
+    rows: list[Row] = cursor.fetchall() if has_rows else []
+    return rows
 
 
 def _convert(rows: list[Row], converters: dict[int, Converter]) -> list[Row]:

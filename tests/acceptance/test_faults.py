@@ -153,7 +153,7 @@ def test_a_database_outage_gives_503_and_everything_reconnects(stack):
     stack.postgres.start()
     assert final_total(stack, waiting) == "10.00"
     stack.postgres.restart()
-    wait_until(lambda: add_line(stack, waiting).status_code == 202)
+    assert add_line(stack, waiting).status_code == 202
     assert final_total(stack, waiting) == "20.00"
 
 

@@ -1,6 +1,12 @@
+from contextlib import closing
+
 import pytest
 from django.core.management.sql import emit_post_migrate_signal, emit_pre_migrate_signal
+from django.core.signals import request_started
 from django.db import connection
+
+from orders import editing
+from orders.models import Order
 
 
 def ask(statement):
@@ -23,3 +29,28 @@ def test_postgresql_statements_have_a_deadline_except_in_migrations(db, database
     assert ask("SHOW statement_timeout") == "0"
     emit_post_migrate_signal(verbosity=0, interactive=False, db="default")
     assert ask("SHOW statement_timeout") == "20s"
+
+
+def test_postgresql_prepares_an_edits_statements_and_none_of_the_orms(transactional_db, database):
+    if database != "postgresql":
+        pytest.skip("concerns PostgreSQL only")
+    order = editing.create_order({"currency": "EUR"}, actor="test")
+    editing.edit_order(order.id, {"customer": "Shop"}, actor="test")
+    assert Order.objects.get(customer="Shop").pk == order.id
+
+    prepared = ask("SELECT string_agg(statement, ' ') FROM pg_prepared_statements")
+    assert "UPDATE orders_order" in prepared
+    assert '"orders_order"' not in prepared  # only the ORM quotes names
+
+
+def test_a_request_replaces_a_connection_that_postgresql_has_ended(transactional_db, database):
+    if database != "postgresql":
+        pytest.skip("concerns PostgreSQL only")
+    backend = ask("SELECT pg_backend_pid()")
+    request_started.send(None)
+    assert connection.health_check_done
+
+    with closing(connection.copy()) as other, other.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(%s, 10000)", [backend])
+    request_started.send(None)
+    assert ask("SELECT pg_backend_pid()") != backend

@@ -37,7 +37,7 @@ class Command(BaseCommand):
         require_free_port(host, port, "--port")
         log_backends(f"The web server on {host}:{port}")
         logging.getLogger("_granian").addFilter(is_worth_saying)
-        connections.close_all()  # the web processes are forks of this one
+        connections.close_all()  # this process only supervises
         Server(
             "config.wsgi:application",
             address=host,
