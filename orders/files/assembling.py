@@ -20,7 +20,6 @@ from orders.files.numbers import NumberReader
 from orders.files.options import Options
 from orders.files.problems import Problems, quoted
 from orders.files.staging import StagedRow
-from orders.files.text import SHORTENED_NUMBER
 from orders.models import Status
 from orders.pricing.basket import line_amount
 from orders.pricing.errors import PricingError
@@ -66,8 +65,8 @@ class Assembler:
             if invalid_rows and not invalid_rows.isdisjoint(numbers[span]):
                 continue
             try:
-                self._check_reference(str(rows[0][0]).strip(), lines[span])
                 values = self._agree(order_values[span], numbers[span])
+                self._check_is_order(values, lines[span])
                 yield self._draft(values, lines[span], numbers[span])
             except InvalidEditError as error:
                 self._report(rows[0][-1], error.field, str(error))
@@ -96,16 +95,16 @@ class Assembler:
                 filled.append(repeat(default))
         return list(zip(*filled, strict=False))
 
-    def _check_reference(self, cell: str, lines: list[LineRow]) -> None:
-        if SHORTENED_NUMBER.fullmatch(cell):
-            message = (
-                "is a long number that a spreadsheet has cut short. Format the column as text."
-            )
-            raise InvalidEditError("reference", f"{quoted(cell)} {message}")
-        labelled = cell.casefold().rstrip(":") in _TOTALS_LABELS and not any(lines[0][:2])
-        # Our own export, known by its order_key, has no such row.
-        if labelled and "order_key" not in self.stated:
+    def _check_is_order(self, values: dict[str, Any], lines: list[LineRow]) -> None:
+        sku, description, quantity, unit_price, *_ = lines[0]
+        # Our own export, known by its order_key, has no rows but orders.
+        if sku or description or "order_key" in self.stated:
+            return
+        if values["reference"].casefold().rstrip(":") in _TOTALS_LABELS:
             raise InvalidEditError("reference", "This looks like a row of totals. Remove it.")
+        if len(values) == len(lines) == 1 and quantity is None and unit_price is None:
+            note = quoted(values["reference"])
+            raise InvalidEditError("reference", f"{note} is alone on its row. Remove any notes.")
 
     def _agree(self, rows: list[tuple[Any, ...]], numbers: Sequence[int]) -> dict[str, Any]:
         """An order's own fields may stand on any of its rows, but only with one value."""
@@ -176,5 +175,7 @@ def _order_fields(values: dict[str, Any]) -> dict[str, Any]:
         return rules.merge_order(rules.ORDER_DEFAULTS, given)
     except InvalidEditError as error:
         if error.field == "region":
-            raise InvalidEditError("region", f"{error} {alias_hint(given['region'])}") from None
+            # Many regions' codes are countries' codes too, which a plain alias would replace.
+            hint = alias_hint(f"region:{given['region']}")
+            raise InvalidEditError("region", f"{error} {hint}") from None
         raise

@@ -1,5 +1,6 @@
 """Turns the cells of one column into values of its field, within that field's limits."""
 
+import re
 import shlex
 from collections.abc import Callable
 from decimal import Decimal
@@ -12,10 +13,10 @@ from orders import limits, places
 from orders.files.export import FIGURE_COLUMNS
 from orders.files.layouts import Layout
 from orders.files.lines import PLACES
-from orders.files.numbers import NumberReader
+from orders.files.numbers import NumberReader, without_noise
 from orders.files.options import Options
 from orders.files.problems import quoted
-from orders.files.text import unescape
+from orders.files.text import how_spoiled, unescape
 from orders.models import ImportKey, Line, Order, Status
 from orders.pricing.money import AMOUNT_PLACES, to_fixed
 from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS
@@ -55,6 +56,9 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
 _STATUSES = {status.value: status.value for status in Status} | {"canceled": "cancelled"}
+_IDENTIFIERS = {"reference", "sku", "customer", "postal_code"}
+# The Online Retail files have been through a data frame, which writes customer 17850 as 17850.0.
+_EMPTY_FRACTION = re.compile(r"(?<=\d)[.,]0$")
 
 
 class Invalid(NamedTuple):
@@ -93,9 +97,13 @@ def column_for(field: str, layout: Layout, options: Options, numbers: NumberRead
     if field == "taxable" or isinstance((ORDER_DEFAULTS | LINE_DEFAULTS).get(field), bool):
         convert = partial(_one_of, _TRUTHS, "true or false")
     if convert:
-        return Column(partial(_code, convert, options.alias))
+        return Column(partial(_code, convert, options.aliases_for(field)))
     if field == "postal_code" and layout.shopify:
-        return Column(lambda cell: _fitting(field, _text(cell).removeprefix("'")))
+        return Column(lambda cell: _identifier(field, cell).removeprefix("'"))
+    if field == "customer" and layout.is_titled(field, "CustomerID"):
+        return Column(lambda cell: _EMPTY_FRACTION.sub("", _identifier(field, cell)))
+    if field in _IDENTIFIERS:
+        return Column(partial(_identifier, field))
     return Column(lambda cell: _fitting(field, _text(cell)))
 
 
@@ -108,6 +116,12 @@ def _text(cell: str | float) -> str:
     if "\0" in text:
         raise ValueError(f"{quoted(text)} holds a NUL character, which cannot be stored.")
     return text
+
+
+def _identifier(field: str, cell: str | float) -> str:
+    if cause := how_spoiled(str(cell)):
+        raise ValueError(f"{quoted(cell)} {cause}")
+    return _fitting(field, _text(cell))
 
 
 def _fitting(field: str, text: str) -> str:
@@ -141,7 +155,9 @@ def _number(field: str, numbers: NumberReader, cell: str | float) -> Decimal | i
     number = numbers.read(cell)
     if not allowed.least <= number <= allowed.most:
         raise ValueError(f"{quoted(cell)} must be between {allowed.least} and {allowed.most}.")
-    if number != round(number, allowed.places):
-        raise ValueError(f"{quoted(cell)} has more than {allowed.places} decimals.")
+    if number != (rounded := round(number, allowed.places)):
+        if without_noise(number) != rounded:
+            raise ValueError(f"{quoted(cell)} has more than {allowed.places} decimals.")
+        number = rounded
     # Lines hold fixed-point integers.
     return to_fixed(number, allowed.places) if field in {*PLACES, "weight_grams"} else number

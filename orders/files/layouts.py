@@ -56,6 +56,9 @@ class Layout:
     def title(self, field: str) -> str:
         return self.header[self.positions[field]] if field in self.positions else ""
 
+    def is_titled(self, field: str, title: str) -> bool:
+        return _plain(self.title(field)) == _plain(title)
+
     @property
     def unread(self) -> list[str]:
         """The columns that someone might expect to be imported, and that are not."""
@@ -80,7 +83,7 @@ def likeness(row: Iterable[Any], options: Options) -> int:
 def read_header(number: int, row: Sequence[Any], options: Options) -> Layout:
     header = [str(cell).strip() for cell in row]
     names = [_plain(title) for title in header]
-    shopify = any(name.startswith("lineitem") for name in names)
+    shopify = not {"lineitemquantity", "lineitemprice"}.isdisjoint(names)
     known = _SHOPIFY if shopify else _PLAIN
     faults = [
         f"--column names {quoted(field)}, which is not a field. The fields: {', '.join(known)}."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import cached_property
 
 from orders.files.problems import quoted
@@ -23,6 +23,7 @@ def _pattern(mark: str, thousands: str) -> re.Pattern[str]:
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 _SIGNS = {"point": ".", "comma": ","}
 _NOT_A_DIGIT = re.compile(r"\D")
+_AS_A_SPREADSHEET_SHOWS = Context(prec=15)
 
 
 class NumberReader:
@@ -67,6 +68,12 @@ class NumberReader:
         if not marks and self._comma_separated:
             return "point"
         return marks.pop() if len(marks) == 1 else ""
+
+
+def without_noise(number: Decimal) -> Decimal:
+    """Undo a binary float's error, as in 9.949999999999999, where a run of 9s or 0s shows it."""
+    shown = number.normalize(_AS_A_SPREADSHEET_SHOWS)
+    return shown if len(shown.as_tuple().digits) <= 12 else number
 
 
 def _readings(cell: str) -> dict[str, Decimal]:

@@ -24,6 +24,14 @@ class Options:
     update: bool = False
     confirm: bool = False
 
+    def aliases_for(self, name: str) -> dict[str, str]:
+        """An alias written `FIELD:FROM=TO` is for that field alone, and wins there."""
+        prefix = f"{name}:"
+        own = {
+            key.removeprefix(prefix): to for key, to in self.alias.items() if key.startswith(prefix)
+        }
+        return self.alias | own
+
 
 class OptionsForm(forms.Form):
     """Each field is also the command's option of the same name."""
@@ -47,7 +55,7 @@ class OptionsForm(forms.Form):
         required=False,
         widget=forms.Textarea({"rows": 2}),
         help_text="FROM=TO replaces a country, region, currency, status, tax class, shipping "
-        "method or yes/no value, such as EIRE=IE.",
+        "method or yes/no value, such as EIRE=IE. FIELD:FROM=TO does so in one field only.",
     )
     decimal_mark = forms.ChoiceField(
         required=False,

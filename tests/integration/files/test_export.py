@@ -18,7 +18,7 @@ from tests.support.orders import add_line, line, make_order, typed
 
 TEXTS = [
     *("=SUM(A1)", "+1", "-x", "@home", "'90s", "''", " padded ", "end ", "\tx", " "),
-    *('two\r\nlines, "quoted"\n', "a\rb", "e\u0301", "1.5E+10", "Total", "007"),
+    *('two\r\nlines, "quoted"\n', "a\rb", "e\u0301", "1.5E+10", "Total", "007", "#N/A"),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -33,6 +34,8 @@ SAVED_AS = {
     "separate accents": CLEAN.replace("é", "e\u0301"),
     "brackets": CLEAN.replace("-6", "(6)"),
     "a typographic minus": CLEAN.replace("-6", "−6.0"),
+    "a float's noise": CLEAN.replace("2.55", "2.5499999999999998"),
+    "a column of line numbers": CLEAN.replace("\n", ",1\n").replace("price,1", "price,Line item"),
     "an exponent": CLEAN.replace("1234.5", "1.2345E+03"),
 }
 
@@ -102,13 +105,43 @@ def test_other_headers_and_values_are_mapped(load, refusal):
     pairs = "reference=Nr", "country=land", "region=Staat", "quantity=Menge", "unit_price=Preis"
     options = ["--currency=EUR", *(f"--column={pair}" for pair in pairs)]
     assert "--alias EIRE=" in refusal(content, *options)
-    assert "--alias none=" in refusal(content, *options, "--alias=eire=IE")
+    assert "--alias region:none=" in refusal(content, *options, "--alias=eire=IE")
     output = load(content, *options, "--alias=eire=IE", "--alias=none=")
     assert "Columns not read: Notiz." in output
     assert (order("7").country, lines_of("7", "unit_price")) == ("IE", [Decimal("3.5")])
 
 
+def test_an_alias_may_be_for_one_field(load):
+    content = "reference,country,region,quantity,price\nA,MX,NL,1,1\nB,NL,,1,1\n"
+    load(content, "--currency=EUR", "--alias=region:NL=NLE")
+    assert (order("A").region, order("B").country) == ("NLE", "NL")
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "expected"),
+    [
+        ("CustomerID", "17850.0", "17850"),
+        ("Customer ID", "17850,0", "17850"),
+        ("CustomerID", "17850", "17850"),
+        ("customer", "Web 2.0", "Web 2.0"),
+    ],
+)
+def test_a_customer_number_is_the_same_however_it_was_saved(load, header, cell, expected):
+    load(f"InvoiceNo;{header};Quantity;UnitPrice\nA;{cell};1;1\n", "--currency=GBP")
+    assert order("A").customer == expected
+
+
+def test_a_note_below_the_table_is_no_order(load, refusal):
+    content = "reference,country,quantity,price\nA,DE,1,1\nNo lines yet,DE,,\n"
+    message = refusal(f"{content}Printed on Monday,,,\n", "--currency=EUR")
+    assert 'Row 4, column reference: "Printed on Monday" is alone on its row' in message
+    assert "2 orders created with 1 line" in load(content, "--currency=EUR")
+
+
 FAULTS = [
+    ("B,EUR,5.01235E+12,1,1,0", 'column sku: "5.01235E+12" is a long number'),
+    ("#REF!,EUR,X,1,1,0", "error value"),
+    ("B,EUR,X,1,123456789.1234561,0", "more than 6 decimals"),
     ("B,EUR,X,1,NaN,0", 'Row 3, column unit_price: "NaN" is not a number'),
     ("B,EUR,X,1,£2,0", "is not a number"),
     ("B,EUR,X,1,,0", "Row 3, column unit_price: The unit price is missing"),
@@ -178,7 +211,7 @@ def test_a_workbook_is_read_as_it_is_shown(load):
         [],
         COLUMNS,
         [536365, 17850.0, 3, 1.234, 0.055, 2134],
-        ["536365", None, 1, 0.1],
+        ["536365", None, 1, 0.3 - 0.2],
     ]
     formats = {"E4": "0.0%", "F4": "00000", "G4": "0.00"}
     load(workbook(formats, Notes=[["Read me"]], Orders=rows), "--currency=GBP")
@@ -201,6 +234,7 @@ def test_a_workbook_with_two_tables_needs_a_choice(load, refusal):
     ("row", "message"),
     [
         ([1, "", 1, 1, "=10+9"], "Row 2, column E: The formula has no result"),
+        ([1, "", 1, 1, 0, "", date(2024, 3, 1)], "took for a date"),
         ([1, "", 1, "#N/A"], "is not a number"),
         ([12345678901234567890, "", 1, 1], "cut short"),
     ],
