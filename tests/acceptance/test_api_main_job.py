@@ -113,7 +113,9 @@ def test_published_invoices_to_the_cent(stack):
     assert len(orders) == 39
     for invoice, order in zip(invoices, orders, strict=True):
         totals, expected = settled(stack.http, order), invoice["expected"]
-        assert (totals["tax"], totals["total"]) == (expected["tax"], expected["total"]), invoice["id"]
+        assert (totals["tax"], totals["total"]) == (expected["tax"], expected["total"]), invoice[
+            "id"
+        ]
         assert {Decimal(each["rate"]): each["tax"] for each in totals["tax_by_rate"]} == {
             Decimal(rate): tax for rate, tax in expected["tax_by_rate"].items()
         }, invoice["id"]

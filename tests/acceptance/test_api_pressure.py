@@ -22,7 +22,9 @@ def test_waiters_leave_threads_for_edits_and_wake_on_the_result(make_stack):
     with ThreadPoolExecutor(40) as pool:
         answers = as_completed([pool.submit(http.get, f"{totals}&wait=30") for _ in range(40)])
         turned_away = [each.result() for each in islice(answers, 36)]
-        assert {(each.status_code, each.headers["Retry-After"]) for each in turned_away} == {(202, "1")}
+        assert {(each.status_code, each.headers["Retry-After"]) for each in turned_away} == {
+            (202, "1")
+        }
         assert [http.patch(lines, json={"add": [LINE]}).status_code for _ in range(9)] == [202] * 9
         if stack.postgres:
             open_for_long = "xact_start < now() - interval '1 s' AND state LIKE 'idle in%'"
@@ -32,7 +34,9 @@ def test_waiters_leave_threads_for_edits_and_wake_on_the_result(make_stack):
 
 
 def test_a_full_backlog_refuses_before_saving_when_told_to(make_stack):
-    stack = make_stack(env={"RECALC_WHEN_FULL": "reject", "RECALC_CAPACITY": "2", "RECALC_BATCH_SIZE": "2"})
+    stack = make_stack(
+        env={"RECALC_WHEN_FULL": "reject", "RECALC_CAPACITY": "2", "RECALC_BATCH_SIZE": "2"}
+    )
     stack.start_web()
     first, _, third = (stack.http.post("/api/orders", json=ORDER) for _ in range(3))
     assert "Too many recalculations" in problem(third, 503)

@@ -1,12 +1,15 @@
 import io
+import os
 import sys
 from argparse import ArgumentParser
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
 from orders.files.export import export_csv
+from orders.management.database import require_database
 from orders.models import Order, Status
 from orders.repricing import in_state
 from recalc import State
@@ -30,14 +33,12 @@ class Command(BaseCommand):
     def handle(
         self, *, file: Path | None, status: str | None, state: str | None, bom: bool, **_: Any
     ) -> None:
+        require_database(writable=False)
         orders = Order.objects.filter(status=status) if status else Order.objects.all()
         pieces = export_csv(in_state(orders, State(state)) if state else orders)
         encoding = "utf-8-sig" if bom else "utf-8"
         if file is None:
-            if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(encoding=encoding, newline="")
-            for piece in pieces:
-                self.stdout.write(piece, ending="")
+            self._print(pieces, encoding)
             return
         if file.suffix.lower() in {".xlsx", ".xls"}:
             raise CommandError("Orders are exported as CSV. Give a name that ends in .csv.")
@@ -51,3 +52,17 @@ class Command(BaseCommand):
                     raise
         except OSError as error:
             raise CommandError(f"Cannot write {file}: {error.strerror}.") from None
+
+    def _print(self, pieces: Iterable[str], encoding: str) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding=encoding, newline="")
+        try:
+            for piece in pieces:
+                self.stdout.write(piece, ending="")
+            self.stdout.flush()
+        except OSError as error:
+            # Or Python would fail again, as it flushes on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has had enough
+                raise SystemExit(1) from None
+            raise CommandError(f"Cannot write the export: {error.strerror}.") from None

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from orders.files.importing import Progress, import_file
 from orders.files.options import Options, OptionsForm
 from orders.files.problems import FileRefusedError
+from orders.management.database import require_database
 
 REPEATABLE = {"column": "FIELD=HEADER", "alias": "FROM=TO"}
 RESUME = "Run the same command again to resume."
@@ -39,6 +40,7 @@ class Command(BaseCommand):
             raise CommandError(
                 f"{path} is not a file." if path.exists() else f"There is no {path}."
             )
+        require_database(writable=not dry_run)
         try:
             with (
                 path.open("rb") as source,
@@ -56,6 +58,8 @@ class Command(BaseCommand):
             raise CommandError(f"Interrupted. {RESUME}", returncode=130) from None
         summary = report.summary()
         self.stdout.write(f"Dry run, nothing saved: {summary}." if dry_run else f"{summary}.")
+        if not dry_run and (report.counts["created"] or report.counts["updated"]):
+            self.stdout.write("Workers compute open orders' totals. See `recalc status`.")
         for line in *report.notes(), *report.mismatches:
             self.stdout.write(str(line))
         if report.stopped:
