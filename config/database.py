@@ -3,19 +3,16 @@
 from typing import Any
 
 from django.core.signals import request_started
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import connections
 from django.db.models.signals import post_migrate, pre_migrate
 from django.dispatch import receiver
-from urllib3.util import wait_for_read
+
+from recalc.sql.health import spare_health_check
 
 
 @receiver(request_started)
-def spare_health_check(**_: Any) -> None:
-    """An idle connection has something to read only once it is ended, so a quiet one is sound."""
-    connection = connections[DEFAULT_DB_ALIAS]
-    link = connection.connection
-    if connection.vendor == "postgresql" and link is not None and not link.closed:
-        connection.health_check_done = not wait_for_read(link, timeout=0)
+def trust_quiet_connection(**_: Any) -> None:
+    spare_health_check()
 
 
 @receiver(pre_migrate)

@@ -1,6 +1,7 @@
 """Saves events in the transaction of the change, while it holds the totals' locks."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,24 +19,13 @@ _COPIED = (
 
 
 def record(kind: EventType, order_ids: Collection[int]) -> None:
-    if order_ids:
-        _record(kind=kind.value, ids=as_json(order_ids))
-        transaction.on_commit(_wake_webhooks, robust=True)
-
-
-def _wake_webhooks() -> None:
-    if _any_endpoint():
-        recalc.wake(WEBHOOKS_CHORE)
-
-
-@Statement
-def _any_endpoint() -> sa.ClauseElement:
-    endpoint = table_of(Endpoint).c
-    return sa.select(endpoint.id).where(endpoint.enabled).limit(1)
+    if order_ids and (True,) in _record(kind=kind.value, ids=as_json(order_ids))[:1]:
+        transaction.on_commit(partial(recalc.wake, WEBHOOKS_CHORE))
 
 
 @Statement
 def _record() -> sa.ClauseElement:
+    """Returns, for each event, whether any endpoint wants webhooks."""
     order, totals = table_of(Order).c, table_of(Totals).c
     kind = sa.bindparam("kind", type_=sa.Text())
     values: dict[str, Any] = {
@@ -53,4 +43,6 @@ def _record() -> sa.ClauseElement:
     rows = sa.select(*values.values()).where(
         order.id == totals.order_id, among(totals.order_id, "ids")
     )
-    return table_of(Event).insert().from_select(list(values), rows)
+    endpoint = table_of(Endpoint).c
+    any_endpoint = sa.select(endpoint.id).where(endpoint.enabled).exists()
+    return table_of(Event).insert().from_select(list(values), rows).returning(any_endpoint)

@@ -6,6 +6,7 @@ from celery import shared_task
 from django.db import close_old_connections
 
 from recalc.registry import jobs
+from recalc.sql.health import spare_health_check
 from recalc.worker import running
 from recalc.worker.sweeper import all_chores
 
@@ -15,7 +16,7 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True}
 
 @shared_task(name="recalc.batch", **_OPTIONS)
 def batch(job: str, lease: str) -> dict[str, Any] | None:
-    close_old_connections()
+    _check_connections()
     with running.outliving_redis(f"A batch of {job}"):
         return running.run_batch(jobs[job], lease)
     return None
@@ -24,6 +25,11 @@ def batch(job: str, lease: str) -> dict[str, Any] | None:
 # Several steps a second would bury the batches in Flower.
 @shared_task(name="recalc.chore", send_events=False, **_OPTIONS)
 def chore(name: str, lease: str) -> None:
-    close_old_connections()
+    _check_connections()
     with running.outliving_redis(f"The chore '{name}'"):
         running.run_chore(all_chores()[name], lease)
+
+
+def _check_connections() -> None:
+    close_old_connections()
+    spare_health_check()

@@ -195,4 +195,4 @@ def test_statements_and_round_trips_do_not_grow_with_the_batch(monkeypatch):
         return len(statements), len(calls)
 
     cost(1)  # loads the scripts
-    assert cost(1) == cost(500) <= (12, 3)
+    assert cost(1) == cost(500) <= (11, 3)
