@@ -82,6 +82,8 @@ class LineForm(ValuesForm):
         self.fields["tax_class"].required = False
         self.fields["tax_class"].widget.attrs["list"] = "tax-classes"
         self.fields["tax_rate"].widget.attrs["placeholder"] = "by class"
+        # The column is narrower than many descriptions.
+        self.fields["description"].widget.attrs["title"] = self.line.get("description") or False
         for field in self.fields.values():
             field.widget.attrs["aria-label"] = field.label
 

@@ -31,7 +31,8 @@ _BUSY = "Too many orders are waiting to be recalculated. Save again in a moment.
 def add(request: HttpRequest) -> HttpResponse:
     pages.require(request, "add")
     if request.method != "POST":
-        latest = Order.objects.order_by("-pk").values_list("currency", flat=True).first()
+        real = Order.objects.filter(sample=None)
+        latest = real.order_by("-pk").values_list("currency", flat=True).first()
         return _page(request, Draft(Shown({**ORDER_DEFAULTS, "currency": latest or ""})), None)
     draft = Draft(Shown(dict(ORDER_DEFAULTS)), request.POST)
     try:

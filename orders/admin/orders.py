@@ -29,6 +29,7 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     list_display = ("name", "customer", "destination", "created", "stage", "total", "state")
     list_filter = (order_list.StatusFilter, order_list.StateFilter)
     list_per_page = 50
+    empty_value_display = formats.NOTHING
     search_fields = ("reference", "customer")
     search_help_text = "By reference, customer or order number"
     show_facets = admin.ShowFacets.NEVER

@@ -22,14 +22,16 @@ class Rates:
     # By method, currency and country.
     shipping: Mapping[tuple[str, str, str], Tariff] = field(default_factory=dict)
 
-    def tax_rate(self, order: OrderInput, tax_class: str) -> int:
+    def tax_rate(self, order: OrderInput, tax_class: str, *, for_shipping: bool = False) -> int:
         for country, region in (order.country, order.region), (order.country, ""), ("", ""):
             rate = self.tax.get((country, region, tax_class))
             if rate is not None:
                 return rate
+        own = "the order its own shipping tax rate" if for_shipping else "each line its own rate"
+        mend = "Add one" if order.country else "Set the country, add a rate for everywhere"
         raise PricingError(
             f'No tax rate for class "{tax_class}" {_place(order.country, order.region)}. '
-            "Add one, or enter a tax rate on the order itself.",
+            f"{mend}, or give {own}.",
             "missing_tax_rate",
             country=order.country,
             region=order.region,

@@ -71,15 +71,15 @@ def _charges_by_rate(
             amounts = charges[rate]
             charges[rate] = _spread(part, amounts) if round_per_line else [sum(amounts) - part]
     if basket.shipping:
-        shipping_rate = _rate(order, rates, basket.shipping_tax_key)
+        shipping_rate = _rate(order, rates, basket.shipping_tax_key, for_shipping=True)
         charges.setdefault(shipping_rate, []).append(basket.shipping)
     return sorted(charges.items())
 
 
-def _rate(order: OrderInput, rates: Rates, key: TaxKey) -> int:
+def _rate(order: OrderInput, rates: Rates, key: TaxKey, *, for_shipping: bool = False) -> int:
     if order.tax_exempt and not order.prices_include_tax:
         return 0
-    return key if isinstance(key, int) else rates.tax_rate(order, key)
+    return key if isinstance(key, int) else rates.tax_rate(order, key, for_shipping=for_shipping)
 
 
 def _spread(discount: int, amounts: list[int]) -> list[int]:

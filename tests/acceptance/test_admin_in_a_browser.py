@@ -166,3 +166,24 @@ def test_a_line_of_the_real_order_of_1114_lines_is_found_and_changed(admin_page,
     fill_line(page, 0, quantity=str(int(lines[999]["quantity"]) + 1))
     page.keyboard.press("Enter")
     expect_total(page, f"£{subtotal + Decimal(lines[999]['unit_price']):,}")
+
+
+def test_far_down_a_long_order_the_headings_and_the_focused_line_stay_in_view(admin_page, stack):
+    page = admin_page
+    page.goto(url_of(create(stack, *[LINE] * 60)))
+    for index in range(10, 45):
+        page.focus(f"[name=lines-{index}-quantity]")
+        focused = page.locator(":focus").bounding_box()
+        assert focused["y"] + focused["height"] <= page.locator(".save-bar").bounding_box()["y"]
+    expect(page.locator("#lines th.quantity")).to_be_in_viewport()
+    page.locator("#lines > .pages").get_by_role("link", name="2").click()
+    expect(page.locator("#lines td.position").first).to_have_text("51")
+
+
+def test_a_phone_shows_the_list_s_totals_without_scrolling(open_admin, stack):
+    reference = uuid4().hex[:8]
+    create(stack, reference=reference, customer="A rather long customer's name", country="GB")
+    page = open_admin(stack, viewport={"width": 400, "height": 800})
+    page.goto(f"{LIST}?q={reference}")
+    expect(page.locator(".field-state")).to_have_text("Current")
+    expect(page.locator(".field-state .badge")).to_be_in_viewport(ratio=1)

@@ -127,6 +127,19 @@ def test_zero_shipping_needs_no_tax_rate():
 
 
 @pytest.mark.parametrize(
+    ("priced", "advice"),
+    [
+        (order(line(1, 1)), "Set the country, add a rate for everywhere, or give each line"),
+        (order(line(1, 1), country="FR"), "Add one, or give each line its own rate"),
+        (order(line(1, 1, 0), country="FR", shipping_amount=1), "its own shipping tax rate"),
+    ],
+)
+def test_a_missing_tax_rate_says_what_would_mend_it(priced, advice):
+    with pytest.raises(PricingError, match=advice):
+        price(priced, Rates())
+
+
+@pytest.mark.parametrize(
     ("priced", "code", "named"),
     [
         (order(line(1, 1, tax_class="wine"), country="DE"), "missing_tax_rate", '"wine" in DE'),

@@ -7,12 +7,20 @@ from django.test.utils import CaptureQueriesContext
 import recalc
 from orders import editing, lifecycle, limits
 from orders.models import Change, Line, Order
+from orders.samples import add_samples
 from orders.totals import totals_job
 from recalc.testing import settle
 from tests.support.admin import LIST, Page, client_with, url_of
 from tests.support.orders import add_line, line, make_order, quantities, totals
 
 pytestmark = pytest.mark.django_db
+
+
+def test_a_new_order_starts_in_the_last_real_order_s_currency(admin_client):
+    add_samples()
+    assert Page.open(admin_client, f"{LIST}add/").inputs["currency"] == ""
+    make_order(currency="SEK")
+    assert Page.open(admin_client, f"{LIST}add/").inputs["currency"] == "SEK"
 
 
 def test_one_save_is_one_edit(visit):
