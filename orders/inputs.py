@@ -62,14 +62,21 @@ def _decimal(
             raise _refusal(f"Must have at most {digits.places} decimals.")
         return stored + 0  # turns -0 into 0
 
-    schema = {
-        "anyOf": [
-            {"type": "string", "pattern": NUMBER_PATTERN},
-            {"type": "number", "minimum": float(low), "maximum": float(high)},
-        ],
-        "description": f"From {low} to {high}, with at most {digits.places} decimals.",
-    }
-    return PlainValidator(validate), WithJsonSchema(schema)
+    description = f"From {low} to {high}, with at most {digits.places} decimals."
+    return PlainValidator(validate), _number_schema(low, high, description)
+
+
+def _read_grams(value: object) -> int:
+    number = _read_decimal(value)
+    if not 0 <= number <= limits.MAX_WEIGHT_GRAMS or number != int(number):
+        raise _refusal(f"Must be a whole number between 0 and {limits.MAX_WEIGHT_GRAMS}.")
+    return int(number)
+
+
+def _number_schema(low: Decimal, high: Decimal, description: str) -> WithJsonSchema:
+    as_text = {"type": "string", "pattern": NUMBER_PATTERN}
+    as_number = {"type": "number", "minimum": float(low), "maximum": float(high)}
+    return WithJsonSchema({"anyOf": [as_text, as_number], "description": description})
 
 
 def _refuse_nul(text: str) -> str:
@@ -95,7 +102,11 @@ Quantity = Annotated[Decimal, *_decimal(limits.QUANTITY, signed=True)]
 UnitPrice = Annotated[Decimal, *_decimal(limits.UNIT_PRICE, signed=True)]
 Amount = Annotated[Decimal, *_decimal(limits.AMOUNT)]
 Percent = Annotated[Decimal, *_decimal(limits.PERCENT, most=100)]
-Grams = Annotated[int, Field(ge=0, le=limits.MAX_WEIGHT_GRAMS)]
+Grams = Annotated[
+    int,
+    PlainValidator(_read_grams),
+    _number_schema(Decimal(0), Decimal(limits.MAX_WEIGHT_GRAMS), "Whole grams, for one unit."),
+]
 Id = Annotated[int, Field(ge=1, lt=limits.MAX_ID + 1)]
 
 Code = Annotated[str, *_text(limits.CODE_LENGTH, min_length=1, strip_whitespace=True)]

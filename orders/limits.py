@@ -12,6 +12,7 @@ MAX_WEIGHT_GRAMS = 10**9
 MAX_PAGE = 500
 MAX_WAIT_S = 30
 MAX_KEYS = 100
+MAX_VALUES = 25 * MAX_LINES  # room to add, update and remove that many lines at once
 MAX_ERRORS = 20
 IDEMPOTENCY_KEY_LENGTH = 255
 

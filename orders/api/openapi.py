@@ -1,4 +1,4 @@
-"""Adds what all endpoints share to the OpenAPI document: problems, and the headers of writes."""
+"""Adds what all endpoints share to the OpenAPI document: problems, headers and examples."""
 
 from http import HTTPStatus
 from typing import Any
@@ -8,7 +8,7 @@ from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
 
 from orders import limits
-from orders.api import idempotency, problems
+from orders.api import examples, idempotency, problems
 
 _TEXT = {"type": "string"}
 _PROBLEM = {
@@ -38,6 +38,10 @@ _IDEMPOTENCY_KEY = {
     "description": "Makes a retry safe: a repeat gets the first answer, and changes nothing.",
     "schema": _TEXT | {"minLength": 1, "maxLength": limits.IDEMPOTENCY_KEY_LENGTH},
 }
+_ACCEPTED_HEADERS = {
+    "Location": {"description": "The totals that include this edit.", "schema": _TEXT},
+    "ETag": {"description": "For the next write's `If-Match`.", "schema": _TEXT},
+}
 
 
 class DocumentedAPI(NinjaAPI):
@@ -64,8 +68,12 @@ def _complete(operation: dict[str, Any], *, names_one: bool, writes: bool) -> No
         statuses.append(412)
     if "requestBody" in operation:
         statuses.append(413)
+        body = operation["requestBody"]["content"]["application/json"]
+        body["example"] = examples.BODIES[operation["operationId"]]
     content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     responses = operation["responses"]
+    if writes and 202 in responses:
+        responses[202]["headers"] = _ACCEPTED_HEADERS
     # An endpoint may declare further errors, such as `response={200: Feed, 410: None}`.
     for status in sorted({*statuses, *(status for status in responses if status >= 400)}):
         responses[status] = {"description": HTTPStatus(status).phrase, "content": content}

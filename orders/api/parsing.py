@@ -1,15 +1,43 @@
 """Reads JSON bodies exactly: no number passes through a float, and no key hides another."""
 
 import json
+import re
 from collections import Counter
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIRequest
 from django.http import HttpRequest
 from ninja.parser import Parser
 
 from orders import limits
 from orders.api.problems import Problem
+
+# The closing quote is optional, so that an open string cannot make the search quadratic.
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+def with_chunked_body(request: HttpRequest) -> HttpRequest:
+    """Django reads a body of no stated length as empty, and .NET and Node send such bodies."""
+    if "HTTP_TRANSFER_ENCODING" not in request.META:
+        return request
+    # One byte over the limit is enough for Django to refuse the body.
+    readable = settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1
+    chunked = WSGIRequest(request.META | {"CONTENT_LENGTH": readable})
+    del chunked.META["CONTENT_LENGTH"]
+    chunked.resolver_match = request.resolver_match
+    return chunked
+
+
+def _check_size(text: str) -> None:
+    """Parsed, millions of tiny values would take seconds, and many times the body's memory."""
+
+    def has_too_many(text: str) -> bool:
+        return sum(map(text.count, ",[{")) > limits.MAX_VALUES
+
+    if has_too_many(text) and has_too_many(_STRING.sub("", text)):
+        raise Problem(413, f"The body holds more than {limits.MAX_VALUES:,} values.")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -29,7 +57,9 @@ _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_
 class ExactParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         try:
-            return _DECODER.decode(request.body.decode("utf-8-sig"))
+            text = request.body.decode("utf-8-sig")
+            _check_size(text)
+            return _DECODER.decode(text)
         except UnicodeDecodeError as error:
             fault = f"is not UTF-8 at byte {error.start}"
         except json.JSONDecodeError as error:

@@ -11,7 +11,7 @@ from ninja.openapi.docs import Swagger
 from orders.api import events, orders, rates, totals
 from orders.api.auth import View, requires
 from orders.api.openapi import DocumentedAPI
-from orders.api.parsing import ExactParser
+from orders.api.parsing import ExactParser, with_chunked_body
 from orders.api.problems import Problem, respond
 
 api = DocumentedAPI(
@@ -33,10 +33,12 @@ api.add_router("/tax-rates", rates.tax_router)
 api.add_router("/shipping-rates", rates.shipping_router)
 
 
-def _explaining_405(view: View) -> View:
+def _around(view: View) -> View:
+    """What ninja has no hook for: the request before its body is read, and a 405."""
+
     @wraps(view)
     def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        response = view(request, **arguments)
+        response = view(with_chunked_body(request), **arguments)
         if response.status_code != 405:
             return response
         allowed = response["Allow"]
@@ -52,7 +54,7 @@ def _not_found(request: HttpRequest) -> HttpResponse:
 _patterns, _, app_name = api.urls
 for pattern in _patterns:
     if isinstance(pattern, URLPattern):
-        pattern.callback = _explaining_405(pattern.callback)
+        pattern.callback = _around(pattern.callback)
         if pattern.name == "api-root":  # ninja's own answer there is an HTML 404
             pattern.callback = _not_found
 

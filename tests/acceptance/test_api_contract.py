@@ -85,7 +85,6 @@ def test_a_token_from_the_admin_creates_an_order_on_the_docs_page(admin_page):
     page.get_by_label("Name").fill("newcomer")
     page.get_by_role("button", name="Save", exact=True).click()
     token = page.get_by_label("Token", exact=True).input_value()
-    page.screenshot(path="/tmp/team/api-data/1.png")
 
     page.goto("/api/docs")
     page.get_by_role("button", name="Authorize").click()
@@ -95,6 +94,4 @@ def test_a_token_from_the_admin_creates_an_order_on_the_docs_page(admin_page):
     page.get_by_text("Create Order").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
-    page.wait_for_timeout(2000)
-    page.screenshot(path="/tmp/team/api-data/2.png", full_page=True)
     expect(page.locator(".live-responses-table .response .response-col_status")).to_have_text("202")

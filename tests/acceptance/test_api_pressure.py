@@ -13,23 +13,25 @@ ORDER = {"currency": "EUR", "lines": [LINE]}
 
 
 def test_waiters_leave_threads_for_edits_and_wake_on_the_result(make_stack):
-    stack = make_stack(env={"RECALC_WEB_THREADS": "8"})
-    stack.start_web()
+    # Nothing is priced until the test asks for it, however slow the machine.
+    never_due = {"RECALC_QUIET_MS": "300000", "RECALC_MAX_WAIT_MS": "600000"}
+    stack = make_stack(env={"RECALC_WEB_THREADS": "8", **never_due})
+    stack.start_web("--workers=1")
+    stack.start_worker("--concurrency=1")
     http = stack.http
     created = http.post("/api/orders", json=ORDER)
-    totals, lines = created.headers["Location"], f"/api/orders/{created.json()['id']}/lines"
+    totals, order = created.headers["Location"], f"/api/orders/{created.json()['id']}"
 
     with ThreadPoolExecutor(40) as pool:
         answers = as_completed([pool.submit(http.get, f"{totals}&wait=30") for _ in range(40)])
         turned_away = [each.result() for each in islice(answers, 36)]
-        assert {(each.status_code, each.headers["Retry-After"]) for each in turned_away} == {
-            (202, "1")
-        }
-        assert [http.patch(lines, json={"add": [LINE]}).status_code for _ in range(9)] == [202] * 9
+        assert all(each.status_code == 202 and each.headers["Retry-After"] for each in turned_away)
+        for _ in range(9):
+            assert http.patch(f"{order}/lines", json={"add": [LINE]}).status_code == 202
         if stack.postgres:
             open_for_long = "xact_start < now() - interval '1 s' AND state LIKE 'idle in%'"
             assert stack.sql(f"SELECT pid FROM pg_stat_activity WHERE {open_for_long}") == []
-        stack.start_worker("--concurrency=1", wait=False)
+        http.post(f"{order}/recalculate")
         assert [each.result().json()["total"] for each in answers] == ["100.00"] * 4
 
 

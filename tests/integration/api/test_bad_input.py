@@ -37,8 +37,8 @@ BAD_LINE_FIELDS = [
     ("discount", "0.001", "more decimals than EUR"),
     ("discount", "20.01", "cannot be more than"),
     ("tax_rate", "100.0001", "between 0 and 100"),
-    ("weight_grams", "1.5", "integer"),
-    ("weight_grams", "9" * 30, "less than"),
+    ("weight_grams", "1.5", "whole number"),
+    ("weight_grams", "1e999999", "between"),
     ("tax_class", '" "', "at least 1"),
     ("sku", "5", "string"),
     ("sku", r'"a\u0000b"', "NUL"),
@@ -105,6 +105,8 @@ def test_a_body_that_cannot_be_read_says_why(api, order):
         ('{"remove": [1e99999999999999999999999]}', 400, "too many digits"),
         (json.dumps(dict.fromkeys(range(101))), 400, "more than 100 keys"),
         (" " * (10 * 1024 * 1024 + 1), 413, "larger than the limit"),
+        ('{"add": [%s{}]}' % ("{}," * 3_000_000), 413, "more than 500,000 values"),
+        ('{"add": "' + '\\",' * 3_000_000, 400, "not valid JSON"),
         ("", 422, "body: Is required"),
         ("[]", 422, "Must be a JSON object"),
         ("null", 422, "body: "),
@@ -125,6 +127,17 @@ def test_other_spellings_of_a_body_mean_the_same(api):
     body = '\ufeff{"currency":"EUR","lines":[{"quantity":2E+1,"unit_price":-0.0,"tax_rate":"1e1"}]}'
     [line] = api.post("/orders", body.encode()).json()["lines"]
     assert (line["quantity"], line["unit_price"], line["tax_rate"]) == ("20", "0.00", "10")
+
+
+def test_punctuation_in_text_is_not_counted_as_values(api):
+    line = LINE | {"description": '",[{' * 250}
+    assert len(api.get(api.create(*[line] * 1000)).json()["lines"]) == 1000
+
+
+@pytest.mark.parametrize("grams", [500, 500.0, "500"])
+def test_a_weight_is_read_like_any_other_number(api, grams):
+    order = api.create(LINE | {"weight_grams": grams})
+    assert api.get(order).json()["lines"][0]["weight_grams"] == 500
 
 
 def test_bad_addresses_and_queries(api, order):
