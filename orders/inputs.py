@@ -101,6 +101,7 @@ def _optional_text(most: int, **constraints: Any) -> tuple[Any, ...]:
 Quantity = Annotated[Decimal, *_decimal(limits.QUANTITY, signed=True)]
 UnitPrice = Annotated[Decimal, *_decimal(limits.UNIT_PRICE, signed=True)]
 Amount = Annotated[Decimal, *_decimal(limits.AMOUNT)]
+Total = Annotated[Decimal, *_decimal(limits.TOTAL, signed=True)]
 Percent = Annotated[Decimal, *_decimal(limits.PERCENT, most=100)]
 Grams = Annotated[
     int,

@@ -1,6 +1,7 @@
 """Confirms, cancels and deletes orders."""
 
 from collections.abc import Callable, Collection
+from decimal import Decimal
 
 from django.db import models, transaction
 
@@ -10,6 +11,7 @@ from orders.editing import check_unchanged
 from orders.errors import NotConfirmableError, OrderChangedError, OrderNotFoundError
 from orders.events import outbox
 from orders.models import EventType, Order, Status, Totals
+from orders.pricing.money import format_amount
 from orders.repricing import in_state
 from orders.totals import totals_job
 from recalc.computing import Round
@@ -24,13 +26,19 @@ Hook = Callable[[], None] | None
 
 
 def confirm(
-    order_id: int, *, actor: str, seen_generation: int | None = None, on_frozen: Hook = None
+    order_id: int,
+    *,
+    actor: str,
+    seen_generation: int | None = None,
+    seen_total: Decimal | None = None,
+    on_frozen: Hook = None,
 ) -> None:
     """Price an order afresh and freeze it. `on_frozen` runs last in the freezing transaction.
 
     With `seen_generation`, neither the order nor that generation's totals may have changed.
+    With `seen_total`, no other total is frozen.
     """
-    _close(order_id, Status.CONFIRMED, actor, seen_generation, on_frozen)
+    _close(order_id, Status.CONFIRMED, actor, seen_generation, on_frozen, seen_total)
 
 
 def cancel(
@@ -56,7 +64,14 @@ def close_locked(order_ids: Collection[int], status: Status, round_: Round | Non
     outbox.record(_EVENTS[status], order_ids)
 
 
-def _close(order_id: int, status: Status, actor: str, seen: int | None, on_frozen: Hook) -> None:
+def _close(
+    order_id: int,
+    status: Status,
+    actor: str,
+    seen: int | None,
+    on_frozen: Hook,
+    seen_total: Decimal | None = None,
+) -> None:
     for attempt in range(UNLOCKED_TRIES + 1):
         # Under constant editing the last try prices with the lock held, if pricing is local.
         under_lock = attempt == UNLOCKED_TRIES and not totals_job.remote
@@ -72,8 +87,12 @@ def _close(order_id: int, status: Status, actor: str, seen: int | None, on_froze
                 continue
             if round_ and status is Status.CONFIRMED:
                 _require_figures(round_, order_id)
-                if seen == row.settled_generation and _differs(round_, order_id):
+                unseen = seen_total not in (None, _total(round_, order_id))
+                was_read = unseen or seen is not None
+                if was_read and _is_outdated(row, round_):
                     totals_job.touch(order_id, hurry=True)
+                    break
+                if unseen:
                     break
             close_locked([order_id], status, round_)
             history.record(order_id, row.generation + 1, actor, status.value)
@@ -115,6 +134,14 @@ def _require_figures(round_: Round, order_id: int) -> None:
         raise NotConfirmableError(f"The order cannot be priced. {failure}", passing=passing)
 
 
-def _differs(round_: Round, order_id: int) -> bool:
-    stored = Totals.objects.values(*totals_job.rows.outcomes.compared_fields).get(pk=order_id)
-    return any(round_.results[order_id][name] != value for name, value in stored.items())
+def _total(round_: Round, order_id: int) -> Decimal:
+    figures = round_.results[order_id]
+    return Decimal(format_amount(figures["total"], figures["currency"]))
+
+
+def _is_outdated(row: Standing, round_: Round) -> bool:
+    """Whether the latest generation is settled, but with other figures than the fresh ones."""
+    if row.settled_generation != row.generation:
+        return False
+    stored = Totals.objects.values(*totals_job.rows.outcomes.compared_fields).get(pk=row.key)
+    return any(round_.results[row.key][name] != value for name, value in stored.items())

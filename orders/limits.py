@@ -30,4 +30,5 @@ class Digits(NamedTuple):
 QUANTITY = Digits(13, QUANTITY_PLACES)
 UNIT_PRICE = Digits(15, PRICE_PLACES)
 AMOUNT = Digits(14, AMOUNT_PLACES)
+TOTAL = Digits(19, AMOUNT_PLACES)  # only compared, never stored as a decimal
 PERCENT = Digits(7, PERCENT_PLACES)

@@ -1,10 +1,11 @@
 """Creating, reading, editing and closing orders."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
 from ninja import Body, Path, Query, Router
+from pydantic import BaseModel, Field
 
 from orders import editing, lifecycle
 from orders.api import schemas
@@ -16,12 +17,16 @@ from orders.api.paging import Page, Paging
 from orders.api.reading import read_order, read_summaries
 from orders.api.responses import json_response, no_content
 from orders.errors import OrderNotFoundError
-from orders.inputs import Id, LinesEdit, NewOrder, OrderUpdate
+from orders.inputs import Id, LinesEdit, NewOrder, OrderUpdate, Total
 from orders.models import Change, Order
 from recalc.sql import snapshot
 
 router = Router(tags=["Orders"], auth=requires("orders.view_order"))
 may_change = requires("orders.change_order")
+
+
+class Seen(BaseModel):
+    total: Annotated[Total | None, Field(description="Confirm at this total, or get 412.")] = None
 
 
 @router.patch("/orders/{id}/lines", response={202: schemas.AcceptedLines}, auth=may_change)
@@ -77,9 +82,9 @@ def recalculate_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
 
 
 @router.post("/orders/{id}/confirm", response=schemas.Order, auth=may_change)
-def confirm_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
+def confirm_order(request: HttpRequest, id: Path[Id], seen: Query[Seen]) -> HttpResponse:
     """Price the order afresh and freeze it. With `If-Match`, refuse if it or its total changed."""
-    return _close(request, id, lifecycle.confirm)
+    return _close(request, id, lifecycle.confirm, seen_total=seen.total)
 
 
 @router.post("/orders/{id}/cancel", response=schemas.Order, auth=may_change)
@@ -116,7 +121,9 @@ def _whole_order(order_id: int) -> HttpResponse:
     return json_response(order, ETag=etag(order["generation"]))
 
 
-def _close(request: HttpRequest, order_id: int, close: Callable[..., None]) -> HttpResponse:
+def _close(
+    request: HttpRequest, order_id: int, close: Callable[..., None], **more: Any
+) -> HttpResponse:
     """Pricing must hold no transaction, so the answer is made inside the one that freezes."""
 
     def write(remember: Remember) -> HttpResponse:
@@ -125,7 +132,8 @@ def _close(request: HttpRequest, order_id: int, close: Callable[..., None]) -> H
             order_id,
             on_frozen=lambda: answers.append(remember(_whole_order(order_id))),
             **_terms(request, order_id),
+            **more,
         )
         return answers[0]
 
-    return once(request, None, write)
+    return once(request, more, write)

@@ -1,9 +1,10 @@
 from decimal import Decimal
 
 import pytest
+from django.db import models
 
 from orders import lifecycle
-from orders.models import TaxRate
+from orders.models import Line, TaxRate
 from orders.pricing.errors import ProviderUnavailableError
 from orders.pricing.provider import TableProvider
 from orders.totals import totals_job
@@ -68,6 +69,30 @@ def test_if_match_never_confirms_a_total_that_a_rate_has_changed(api):
     settle()
     confirmed = api.post(f"{order}/confirm", if_match=api.get(order)["ETag"])
     assert confirmed.json()["totals"]["total"] == "12.00"
+
+
+def test_a_stated_total_guards_a_caller_who_read_pending_figures(api):
+    order = api.create(TAXED)
+    settle()
+    api.patch(f"{order}/lines", {"add": [TAXED]})
+    seen = api.get(order)
+    at_seen_total = f"{order}/confirm?total={seen.json()['totals']['total']}"
+    problem(api.post(at_seen_total, if_match=seen["ETag"]), 412)
+    settle()
+    problem(api.post(at_seen_total, if_match=seen["ETag"]), 412)
+    assert problem(api.post(f"{order}/confirm?total=NaN"), 422).startswith("total: ")
+    confirmed = api.post(f"{order}/confirm?total=24", if_match=seen["ETag"], idempotency_key="k")
+    assert confirmed.json()["totals"]["total"] == "24.00"
+    problem(api.post(at_seen_total, idempotency_key="k"), 422)
+
+
+def test_a_refused_total_is_not_left_standing_as_current(api):
+    order = api.create(TAXED)
+    settle()
+    models.QuerySet(Line).update(quantity=2)  # as plain SQL would, with no touch
+    problem(api.post(f"{order}/confirm?total=12.00"), 412)
+    settle()
+    assert api.totals(order)["total"] == "24.00"
 
 
 @pytest.mark.parametrize("edits", [1, lifecycle.UNLOCKED_TRIES])
