@@ -112,8 +112,11 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
             messages.error(request, f"The test failed. {outcome.summary}")
 
     def _retry(self, request: HttpRequest, endpoint: Endpoint) -> None:
-        endpoints.resume(endpoint)
-        messages.success(request, "The backlog will be tried now.")
+        if endpoint.enabled:
+            endpoints.resume(endpoint)
+            messages.success(request, "The backlog will be tried now.")
+        else:
+            messages.error(request, "This endpoint is disabled. Enable it to send its backlog.")
 
     def _replay(self, request: HttpRequest, endpoint: Endpoint) -> None:
         form = ReplayForm(request.POST)
@@ -123,6 +126,7 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
         since = f"since {form.cleaned_data['since']:%Y-%m-%d %H:%M %Z}"
         if endpoints.replay_since(endpoint, form.cleaned_data["since"]):
             self.log_change(request, endpoint, f"Replayed the events {since}.")
-            messages.success(request, f"The events {since} will be sent again.")
+            when = "" if endpoint.enabled else " once the endpoint is enabled"
+            messages.success(request, f"The events {since} will be sent again{when}.")
         else:
             messages.warning(request, f"There are no events {since}.")

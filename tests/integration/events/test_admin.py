@@ -85,6 +85,16 @@ def test_retry_now_ends_a_pause(admin_client, subscribe):
     assert list(receiver.events()) == ids
 
 
+def test_retry_now_says_that_an_endpoint_is_disabled_and_keeps_the_reason(admin_client, subscribe):
+    _, endpoint = subscribe(Reply(410))
+    add_events(1)
+    run_round()
+    page = admin_client.post(f"{ENDPOINTS}{endpoint.pk}/retry/", follow=True).text
+
+    assert "Enable it to send" in page
+    assert "answered 410" in page
+
+
 def test_replay_sends_the_chosen_events_again_while_they_are_kept(admin_client, subscribe):
     receiver, _ = subscribe()
     ids = add_events(3)
