@@ -25,7 +25,7 @@ class AuditRunAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ordering = ("-pk",)
     fieldsets = (
         (None, {"fields": ("started_at", "started_by", "progress", "steps")}),
-        ("Rows", {"fields": (("checked", "drifted", "repaired"), "skipped", "unchecked")}),
+        ("Rows", {"fields": ("checked", "drifted", "repaired", "skipped", "unchecked")}),
         (None, {"fields": ("drift",)}),
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from recalc.audit import runs
 from recalc.audit.following import CancelledError, Follower
@@ -78,7 +79,7 @@ def _audit(job: Job[Any], say: Callable[[str], None], *, repair: bool, remote: b
             if not made:
                 kind = "repairs" if run.repair else "only reports"
                 say(f"{job.name}: joining audit {run.pk}, which is unfinished and {kind}.")
-            with _progress_bar(run) as bar:
+            with logging_redirect_tqdm(), _progress_bar(run) as bar:
                 for latest in follower.follow(run):
                     bar.total = max(bar.total, latest.seen)
                     bar.set_postfix(drifted=latest.drifted, refresh=False)
