@@ -4,7 +4,7 @@ RUN python -m venv /opt/order-recalc
 COPY requirements.txt /source/
 RUN /opt/order-recalc/bin/pip install --no-cache-dir -r /source/requirements.txt
 COPY . /source
-RUN /opt/order-recalc/bin/pip install --no-cache-dir --no-deps /source
+RUN /opt/order-recalc/bin/pip install --no-cache-dir -c /source/requirements.txt "/source[stripe]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/order-recalc /opt/order-recalc

@@ -8,15 +8,15 @@ x-app: &app
   init: true
   restart: unless-stopped
   stop_grace_period: 40s
+  # Any variable of docs/configuration.md may be added to this file.
+  env_file: .env
   environment:
     SECRET_KEY: ${SECRET_KEY:?set it in deploy/.env}
     DATABASE_URL: postgresql://orders:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/orders
     REDIS_URL: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
-    ALLOWED_HOSTS: ${ALLOWED_HOSTS:-localhost,127.0.0.1}
-    BEHIND_TLS_PROXY: ${BEHIND_TLS_PROXY:-false}
     RECALC_FLOWER_URL: ${RECALC_FLOWER_URL:-http://127.0.0.1:5555/}
     FLOWER_BASIC_AUTH: admin:${FLOWER_PASSWORD:?set it in deploy/.env}
-    LOG_FORMAT: json
+    LOG_FORMAT: ${LOG_FORMAT:-json}
   depends_on:
     migrate:
       condition: service_completed_successfully

@@ -1,6 +1,7 @@
 import re
 import secrets
 
+from orders.files.limits import UPLOAD
 from tests.support.stack import ROOT, Stack
 
 
@@ -26,6 +27,12 @@ def test_check_deploy_is_clean_with_the_documented_settings(make_stack):
     result = stack.manage("check", "--deploy", "--fail-level=WARNING", env=env)
 
     assert "no issues" in result.stdout
+
+
+def test_the_documented_proxy_lets_the_largest_upload_through():
+    page = (ROOT / "docs/deployment.md").read_text()
+    [mebibytes] = re.findall(r"client_max_body_size (\d+)m;", page)
+    assert int(mebibytes) * 2**20 > UPLOAD.file
 
 
 def test_a_bad_variable_gets_a_message_and_no_traceback():
