@@ -3,7 +3,6 @@ from contextlib import closing
 
 import pytest
 from django.db import connection, transaction
-from django.test.utils import CaptureQueriesContext
 
 from orders.events import feed, numbering
 from orders.models import Event
@@ -79,11 +78,17 @@ def test_latest_is_past_a_backlog_of_many_chunks(api, monkeypatch):
 def test_an_idle_poll_writes_and_locks_nothing(api):
     add_events(2)
     _, end = poll(api)
-    with CaptureQueriesContext(connection) as queries:
+    queries = []
+
+    def note(execute, sql, *rest):
+        queries.append(sql)
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(note):
         poll(api, end)
         poll(api, "latest")
 
-    statements = " ".join(query["sql"] for query in queries)
+    statements = " ".join(queries)
     assert "orders_event" in statements
     assert not any(word in statements for word in ("UPDATE", "INSERT", "IMMEDIATE"))
 
