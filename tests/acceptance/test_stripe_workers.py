@@ -1,9 +1,11 @@
 """Stripe Tax on real workers and a real web server, against a stand-in."""
 
 import json
+from threading import Event
 
 import pytest
 
+from orders.pricing.stripe_tax.client import TIMEOUT_S
 from tests.support.stripe_stand_in import KEY, StripeStandIn
 from tests.support.waiting import wait_until
 
@@ -59,6 +61,23 @@ def test_forty_rapid_edits_make_one_call(start, stripe):
     stack.http.post(f"{url}/confirm").raise_for_status()
     assert len(stripe.calls) == 1
     assert 'orders_tax_calls_total{outcome="answered"} 1.0' in stack.http.get("/metrics").text
+
+
+def test_a_batch_calls_concurrently_and_edits_go_on_meanwhile(start, stripe):
+    stack = start(RECALC_QUIET_MS="50")
+    orders = [create(stack, price) for price in (100, 200, 300, 400)]
+    answer = Event()
+    stripe.intercept = lambda _: answer.wait(60) and None
+    stack.start_worker("--concurrency=1", wait=False)
+    wait_until(lambda: len(stripe.calls) >= len(orders))
+    edit = stack.http.patch(f"/api/orders/{orders[0]['id']}", json={"discount_percent": 50})
+    assert edit.status_code == 202
+    # Calls made in turn would each have had to time out first.
+    assert stripe.calls[3]["at"] - stripe.calls[0]["at"] < TIMEOUT_S[1]
+
+    answer.set()
+    expected = ["59.50", "238.00", "357.00", "476.00"]
+    assert [totals(stack, order).json()["total"] for order in orders] == expected
 
 
 def test_an_outage_in_mid_run_ends_with_every_total_right(start, stripe):
