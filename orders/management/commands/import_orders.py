@@ -31,7 +31,7 @@ class Command(BaseCommand):
                 kind = {"action": "store_true"}
             elif isinstance(field, forms.ChoiceField):
                 kind = {"choices": ["point", "comma"]}
-            parser.add_argument(_flag(name), help=field.help_text, **kind)
+            parser.add_argument(_flag(name), help=str(field.help_text), **kind)
         parser.add_argument("--dry-run", action="store_true", help="Check, and save nothing.")
 
     def handle(self, *, file: Path, dry_run: bool, verbosity: int, **given: Any) -> None:
@@ -93,7 +93,9 @@ def _rare_collections() -> Iterator[None]:
 def _progress_bar(*, shown: bool) -> Iterator[Progress]:
     shape = "{desc:8} {percentage:3.0f}% {bar} {remaining} left"
     # `None` shows the bar on a terminal only.
-    with tqdm(total=1, bar_format=shape, leave=False, disable=None if shown else True) as bar:
+    disable = None if shown else True
+    # Left to itself, tqdm learns its step from the bytes read, and then never redraws for rows.
+    with tqdm(total=1, miniters=1, bar_format=shape, leave=False, disable=disable) as bar:
         passes = []
 
         def advance(name: str, done: int, total: int) -> None:

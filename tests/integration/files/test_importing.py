@@ -1,19 +1,23 @@
 """What an import saves, skips, updates and refuses."""
 
+import io
 import json
 import os
 import random
 import re
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
+from tqdm import tqdm
 
 from orders import lifecycle
 from orders.files import importing, staging
+from orders.management.commands import import_orders
 from orders.models import Change, Line, Order, TaxRate, Totals
 from orders.pricing.money import format_amount
 from recalc import Lane
@@ -192,3 +196,11 @@ def test_an_order_confirmed_meanwhile_is_not_updated(load, refusal, monkeypatch)
 def test_a_missing_file(tmp_path):
     with pytest.raises(CommandError, match="There is no"):
         call_command("import_orders", tmp_path / "absent.csv")
+
+
+def test_the_progress_bar_advances_in_every_pass(load, monkeypatch):
+    screen = io.StringIO()
+    monkeypatch.setattr(screen, "isatty", lambda: True)
+    monkeypatch.setattr(import_orders, "tqdm", partial(tqdm, file=screen, mininterval=0))
+    load(FILE)
+    assert re.findall(r"(\w+) +100%", screen.getvalue()) == ["Reading", "Checking", "Saving"]
