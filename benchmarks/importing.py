@@ -105,7 +105,8 @@ def bulk_load(stack: Stack, path: Path) -> Timing:
 
 
 def run_import(stack: Stack, path: Path) -> Timing:
-    command = [sys.executable, "manage.py", "import_orders", path, "--currency=GBP", "--tax-rate=0"]
+    options = "--currency=GBP", "--tax-rate=0"
+    command = [sys.executable, "manage.py", "import_orders", str(path), *options]
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=ROOT, env=stack.env, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)

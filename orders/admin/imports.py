@@ -40,8 +40,8 @@ class UploadForm(OptionsForm):
 
     field_order = ("file",)
 
-    def clean_file(self) -> UploadedFile | None:
-        file: UploadedFile | None = self.cleaned_data["file"]
+    def clean_file(self) -> "UploadedFile[bytes] | None":
+        file: UploadedFile[bytes] | None = self.cleaned_data["file"]
         try:
             check_size(file.size or 0 if file else 0, limits.UPLOAD)
         except FileRefusedError as error:
@@ -110,7 +110,7 @@ def _upload(request: HttpRequest, form: UploadForm) -> Upload | None:
     if "file" in form.errors:
         return None
     earlier = form.cleaned_data.get("upload")
-    upload = uploads.kept_for(request.user).filter(pk=earlier).first()
+    upload = uploads.kept_for(request.user).filter(pk=earlier).first() if earlier else None
     if upload is None:
         gone = "The file has been imported, or has expired. " if earlier else ""
         form.add_error("file", f"{gone}Choose a file.")

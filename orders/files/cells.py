@@ -86,14 +86,15 @@ class Column(dict[Any, Any]):
 def column_for(field: str, layout: Layout, options: Options, numbers: NumberReader) -> Column:
     if field in NUMBERS:
         return Column(partial(_number, field, numbers))
-    convert: Callable[[str], Any] | None = {
+    converters: dict[str, Callable[[str], Any]] = {
         "currency": places.currency_code,
         "country": places.country_code,
         "region": str,  # checked later, with its country
         "status": partial(_one_of, _STATUSES, "open, confirmed or cancelled"),
         "tax_class": partial(_fitting, field),
         "shipping_method": partial(_fitting, field),
-    }.get(field)
+    }
+    convert = converters.get(field)
     if field == "taxable" or isinstance((ORDER_DEFAULTS | LINE_DEFAULTS).get(field), bool):
         convert = partial(_one_of, _TRUTHS, "true or false")
     if convert:

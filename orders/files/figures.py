@@ -31,7 +31,8 @@ def pricing_input(draft: Draft) -> OrderInput:
     for name, places in _PLACES.items():
         if values[name] is not None:
             values[name] = money.to_fixed(values[name], places)
-    return OrderInput([(0, *line[2:]) for line in draft.lines], **values)
+    lines: list[Any] = [(0, *line[2:]) for line in draft.lines]
+    return OrderInput(lines, **values)
 
 
 def differences(draft: Draft, ours: Totals, *, shopify: bool) -> list[str]:

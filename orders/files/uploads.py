@@ -14,7 +14,7 @@ KEPT_FOR = timedelta(hours=2)
 KEPT_PER_USER = 5
 
 
-def keep(file: UploadedFile, user: Any) -> Upload:
+def keep(file: "UploadedFile[bytes]", user: Any) -> Upload:
     upload = Upload.objects.create(user=user, name=file.name or "", content=file.read())
     newest_first = Upload.objects.filter(user=user).order_by("-created_at")
     Upload.objects.filter(pk__in=newest_first.values("pk")[KEPT_PER_USER:]).delete()
