@@ -35,6 +35,8 @@ def _refusal(message: str) -> PydanticCustomError:
 
 
 def _read_decimal(value: object) -> Decimal:
+    if isinstance(value, str) and len(value) > limits.CODE_LENGTH:
+        raise _refusal(f"A number must have at most {limits.CODE_LENGTH} characters.")
     # Not a float, which has lost digits already, nor a bool, which is an int.
     if type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
         try:

@@ -29,6 +29,7 @@ BAD_LINE_FIELDS = [
     ("quantity", '"1,5"', "decimal number"),
     ("quantity", '"1_000"', "decimal number"),
     ("quantity", '""', "decimal number"),
+    ("quantity", json.dumps("1" * 65), "at most 64 characters"),
     ("quantity", "true", "decimal number"),
     ("quantity", "null", "decimal number"),
     ("quantity", "999999999.9999", None),
