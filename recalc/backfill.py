@@ -16,7 +16,7 @@ PAGE_ROWS = 2000
 
 
 def without_derived_row(job: "Job[Any]") -> models.QuerySet[Any]:
-    derived = models.QuerySet(job.model).filter(pk=models.OuterRef("pk"))
+    derived = models.QuerySet[Any](job.model).filter(pk=models.OuterRef("pk"))
     return models.QuerySet(job.rows.source).filter(~models.Exists(derived))
 
 

@@ -75,7 +75,7 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
         unique_fields: Collection[str] | None = None,
     ) -> list[TouchingT]:
         objects = list(objs)
-        overwritten = models.QuerySet(self.model).none()
+        overwritten = models.QuerySet[Any](self.model).none()
         if update_conflicts:
             overwritten = self._matching(objects, unique_fields or ["pk"])
         with _saving(self.model, objects, overwritten):
@@ -98,7 +98,7 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
 
     def _destinations(self, link: Link, values: dict[str, Any]) -> set[Any]:
         """The owners to which an update moves rows."""
-        value = values.get(link.name, values.get(link.attname))
+        value: Any = values.get(link.name, values.get(link.attname))
         if hasattr(value, "resolve_expression"):
             return link.keys_in(self.annotate(_destination=value), "_destination")
         return (
@@ -106,7 +106,7 @@ class TouchingQuerySet(models.QuerySet[TouchingT]):
         )
 
     def _matching(self, objects: list[TouchingT], names: Collection[str]) -> models.QuerySet[Any]:
-        rows = models.QuerySet(self.model)
+        rows = models.QuerySet[Any](self.model)
         for name in names:
             field = self.model._meta.pk if name == "pk" else self.model._meta.get_field(name)
             values = {getattr(item, field.attname) for item in objects}  # type: ignore[union-attr]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from django.contrib import admin, messages
@@ -89,7 +89,7 @@ class DeliveryAdmin(admin.ModelAdmin[Delivery]):
             advice = "For more, replay from a time on the endpoint's page."
             messages.error(request, f"Select up to {endpoints.MAX_REPLAY:,} events. {advice}")
             return
-        sequences = defaultdict(list)
+        sequences: dict[int, list[Any]] = defaultdict(list)
         for endpoint_id, sequence in chosen:
             sequences[endpoint_id].append(sequence)
         found = Endpoint.objects.filter(pk__in=sequences)

@@ -47,13 +47,13 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
     ordering = ("name",)
 
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
-        settings = (None, {"fields": EndpointForm.Meta.fields})
+        fields: tuple[str, ...] = EndpointForm.Meta.fields
         if obj is None:
-            return [settings]
+            return [(None, {"fields": fields})]
         if not self.has_change_permission(request, obj):
             # The secret, and often the URL, would let their reader forge events.
-            settings = (None, {"fields": ("name", "types", "enabled")})
-        return [settings, ("Deliveries", {"fields": self.readonly_fields})]
+            fields = ("name", "types", "enabled")
+        return [(None, {"fields": fields}), ("Deliveries", {"fields": self.readonly_fields})]
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         numbering.number_all()  # ahead of the form's transaction, which this would make long

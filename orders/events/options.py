@@ -1,5 +1,6 @@
 """The `ORDERS_*` settings for webhooks and pruning."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -46,7 +47,8 @@ def _positive(name: str, default: float, most: float) -> float:
 @checks.register("orders")
 def check_options(**_: Any) -> list[checks.CheckMessage]:
     errors: list[checks.CheckMessage] = []
-    for read in allows_private, timeout_s, *(partial(keep, kind) for kind in KEEP_DAYS):
+    readers: list[Callable[[], object]] = [partial(keep, kind) for kind in KEEP_DAYS]
+    for read in allows_private, timeout_s, *readers:
         try:
             read()
         except ImproperlyConfigured as error:

@@ -15,7 +15,7 @@ WANTED, SETTLED_GENERATION = 1, 2
 
 
 def keys_after(rows: DerivedRows, after: Any) -> models.QuerySet[Any, Any]:
-    keys = models.QuerySet(rows.source).order_by("pk").values_list("pk", flat=True)
+    keys = models.QuerySet[Any](rows.source).order_by("pk").values_list("pk", flat=True)
     return keys if after is None else keys.filter(pk__gt=after)
 
 

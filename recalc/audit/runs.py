@@ -17,16 +17,9 @@ def start(
     job: Job[Any], *, repair: bool = False, remote: bool = False, nightly: bool = False
 ) -> tuple[AuditRun, bool]:
     """Return the job's unfinished run, and whether this call made it."""
-    run, made = AuditRun.objects.get_or_create(
-        job=job.name,
-        finished_at=None,
-        defaults={
-            "repair": repair,
-            "remote": remote,
-            "nightly": nightly,
-            "total": models.QuerySet(job.rows.source).count,
-        },
-    )
+    defaults: dict[str, Any] = {"repair": repair, "remote": remote, "nightly": nightly}
+    defaults["total"] = models.QuerySet(job.rows.source).count  # called only for a new run
+    run, made = AuditRun.objects.get_or_create(job=job.name, finished_at=None, defaults=defaults)
     runs = AuditRun.objects.filter(job=job.name)
     if made:
         runs.filter(

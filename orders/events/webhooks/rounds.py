@@ -114,7 +114,7 @@ def _advance(endpoint: Endpoint, round_: Round, outcomes: Sequence[Outcome]) -> 
     tried = {outcome.message.sequence for outcome in outcomes}
     untried = (event.sequence for event in round_.fresh if event.sequence not in tried)
     endpoint.sent_sequence = next(untried, round_.through + 1) - 1
-    if retried := tried & round_.attempts.keys():
+    if retried := [sequence for sequence in round_.attempts if sequence in tried]:
         endpoint.retry_set.filter(sequence__in=retried).delete()
     if endpoint.failures and any(outcome.delivered for outcome in outcomes):
         endpoint.retry_set.filter(unavailable=True).update(due_ms=0, unavailable=False)
