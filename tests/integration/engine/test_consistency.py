@@ -53,7 +53,7 @@ def test_the_order_its_lines_and_the_rates_are_read_in_one_snapshot(monkeypatch)
     read_lines = loading._lines
 
     def edit_everything():
-        editing.edit_order(order, {"discount_percent": 50}, add=[line()], actor="test")
+        editing.edit_order(order, {"discount_percent": 5}, add=[line()], actor="test")
         TaxRate.objects.update(rate=20)
 
     def read_lines_after_an_edit(**parameters):

@@ -139,6 +139,7 @@ def test_a_crashed_batch_is_split_until_only_its_cause_is_parked(monkeypatch):
             run_batch(totals_job, batch.lease)
         except WorkerDied:
             crashes.append(batch.size)
+            assert len(crashes) < 10, "The order is never parked."
     assert crashes == [60, 3, 1, 1]
     assert [order for order in orders if totals(order).state != "current"] == [orders[33]]
     assert totals(orders[33]).error_code == "crashed"
