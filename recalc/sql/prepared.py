@@ -5,6 +5,7 @@ from threading import local
 from typing import Any
 
 import sqlalchemy as sa
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from sqlalchemy.dialects.postgresql import psycopg
 
@@ -24,7 +25,14 @@ class PreparedStatement(Statement):
 
     def __init__(self, build: Callable[[], sa.ClauseElement]) -> None:
         super().__init__(build)
+        self._plain = Statement(build)
         self._thread = local()
+
+    def __call__(self, **parameters: Any) -> list[Row]:
+        # Django's log of queries cannot show a prepared one.
+        if connections[DEFAULT_DB_ALIAS].queries_logged:
+            return self._plain(**parameters)
+        return super().__call__(**parameters)
 
     def _run(self, connection: BaseDatabaseWrapper, sql: str, values: list[Any]) -> list[Row]:
         if connection.vendor != "postgresql":
@@ -35,5 +43,4 @@ class PreparedStatement(Statement):
         cursor = getattr(self._thread, "cursor", None)
         if cursor is None or cursor.connection is not connection.connection:
             cursor = self._thread.cursor = connection.Database.RawCursor(connection.connection)  # type: ignore[attr-defined]
-        wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
-        return fetch(wrap(cursor), sql, values)
+        return fetch(connection.make_cursor(cursor), sql, values)

@@ -18,7 +18,9 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True}
 def batch(job: str, lease: str) -> dict[str, Any] | None:
     _check_connections()
     with running.outliving_redis(f"A batch of {job}"):
-        return running.run_batch(jobs[job], lease)
+        summary = running.run_batch(jobs[job], lease)
+        # Flower shows only the start of a result, and has these two in the arguments.
+        return summary and {name: summary[name] for name in summary if name not in {"job", "kind"}}
     return None
 
 

@@ -8,6 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import transaction
 from django.db.models import Q
 
+from orders.management.database import require_database
 from orders.models import Token
 
 GROUP = "API clients"
@@ -23,17 +24,18 @@ class Command(BaseCommand):
             "--user", help=f'act for this user; default: an account api.NAME in the group "{GROUP}"'
         )
 
-    @transaction.atomic
     def handle(self, *, name: str, read_only: bool, user: str | None, **_: Any) -> None:
+        require_database(writable=True)
         token = Token(name=name.strip(), read_only=read_only)
         try:
             token.clean_fields(exclude=["user", "digest", "hint"])
         except ValidationError as error:
             raise CommandError(f"NAME: {error.messages[0]}") from None
-        token.user = _existing_user(user) if user else _service_account(token.name)
-        if not token.user.is_active:
-            raise CommandError(f"The user {token.user} is inactive, so a token would not work.")
-        token.issue()
+        with transaction.atomic():
+            token.user = _existing_user(user) if user else _service_account(token.name)
+            if not token.user.is_active:
+                raise CommandError(f"The user {token.user} is inactive, so a token would not work.")
+            token.issue()
         self.stdout.write(token.secret)
 
 
