@@ -55,11 +55,12 @@ def _begin_repricing() -> None:
 @contextmanager
 def _repricing(model: type["Rate"], rates: models.QuerySet[Any]) -> Iterator[list[Any]]:
     """Cover `rates` as they were and as they become, and any new rates added to the list."""
+    stored: models.QuerySet[Any] = models.QuerySet(model)
     with transaction.atomic():
-        before = list(models.QuerySet(model).filter(pk__in=rates.values("pk")).select_for_update())
+        before = list(stored.filter(pk__in=rates.values("pk")).select_for_update())
         written: list[Any] = []
         yield written
-        after = models.QuerySet(model).filter(pk__in=[rate.pk for rate in before])
+        after = stored.filter(pk__in=[rate.pk for rate in before])
         scopes = {
             tuple(getattr(rate, name) for name in model.scope)
             for rate in (*before, *after, *written)
