@@ -1,7 +1,13 @@
+import logging
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import resolve
+from django.utils.deprecation import MiddlewareMixin
+
+from recalc.computing import DATABASE_DOWN
+
+logger = logging.getLogger("config")
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -27,3 +33,18 @@ def skip_browser_middleware(get_response: Handler) -> Handler:
         return response
 
     return middleware
+
+
+class DatabaseOutageMiddleware(MiddlewareMixin):
+    """Gives the admin's pages the 503 that the API gives."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, DATABASE_DOWN):
+            return None
+        logger.warning("The database is unavailable: %s", error)
+        return HttpResponse(
+            "The database is unavailable. Reload this page shortly.",
+            status=503,
+            content_type="text/plain; charset=utf-8",
+            headers={"Retry-After": "1"},
+        )

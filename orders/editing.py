@@ -189,7 +189,8 @@ def _change_lines(
         rules.check_line(line, currency, f"update.{index}")
         if changed := history.differences(old, change):
             lines.append(line)
-            updated.append({"id": line["id"], "sku": line["sku"], "fields": changed})
+            naming = {name: line[name] for name in ("id", "sku", "description")}
+            updated.append(naming | {"fields": changed})
     if len(lines) == 1:
         # For a set, PostgreSQL expects a hundred rows, and would sooner scan a small table.
         _update_line(key=lines[0]["id"], **lines[0])

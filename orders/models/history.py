@@ -14,7 +14,7 @@ class Change(models.Model):
     # created, edited, recalculated, confirmed, cancelled or deleted
     action = models.CharField(max_length=20)
     # Any of: "fields": {name: [old, new]}; "added" and "removed": [lines];
-    # "updated": [{"id", "sku", "fields": {name: [old, new]}}]; "line_count".
+    # "updated": [{"id", "sku", "description", "fields": {name: [old, new]}}]; "line_count".
     details = models.JSONField()
     # Spares the next edit from counting the lines. Null where it is not known.
     lines_after = models.IntegerField(null=True)

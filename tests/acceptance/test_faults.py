@@ -146,8 +146,9 @@ def test_a_database_outage_gives_503_and_everything_reconnects(stack):
     waiting = create(stack)
     stack.postgres.kill()
     worker = stack.start_worker()
-    refused = add_line(stack, waiting)
-    assert (refused.status_code, "Retry-After" in refused.headers) == (503, True)
+    admin_page = stack.http.get("/admin/", headers={"Cookie": f"sessionid={'a' * 32}"})
+    for refused in add_line(stack, waiting), admin_page:
+        assert (refused.status_code, "Retry-After" in refused.headers) == (503, True)
     wait_until(lambda: "will be tried again" in worker.log)
 
     stack.postgres.start()
