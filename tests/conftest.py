@@ -8,6 +8,7 @@ Redis (`redis_server`). For real web servers and workers, see tests/support/stac
 """
 
 import os
+import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -39,6 +40,9 @@ def pytest_configure(config):
     for program in ("redis-server", "postgres") if on_postgresql else ("redis-server",):
         if not programs.find(program):
             raise pytest.UsageError(f"These tests need {program}, which is not installed.")
+    # Under nohup or a shell's `&` these are ignored, and the programs under test would inherit it.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     cleanup = ExitStack()
     config.add_cleanup(cleanup.close)
     for name in os.environ.keys() - clean_environment().keys():
