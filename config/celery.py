@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from config.flower import secure_flower, show_arguments_and_results
-from config.startup import log_backends
+from config.startup import log_backends, relax_garbage_collection
 from recalc.worker import install
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
@@ -70,3 +70,4 @@ def check_before_working(**_: Any) -> None:
     except CommandError as error:
         raise SystemExit(str(error)) from error  # Celery swallows any ordinary exception here
     log_backends("The worker")
+    relax_garbage_collection()

@@ -3,11 +3,14 @@
 from typing import Any
 
 from django.core.signals import request_started
-from django.db import connections
+from django.db import close_old_connections, connections
 from django.db.models.signals import post_migrate, pre_migrate
 from django.dispatch import receiver
 
 from recalc.sql.health import spare_health_check
+
+# It runs at the end of each request too, and the receiver below covers the time in between.
+request_started.disconnect(close_old_connections)
 
 
 @receiver(request_started)

@@ -1,5 +1,6 @@
-"""What the web server and the worker say as they start."""
+"""What the web server and the worker do as they start."""
 
+import gc
 import logging
 from urllib.parse import unquote, urlsplit
 
@@ -32,3 +33,9 @@ def describe_redis() -> str:
     """Return Redis's address without the credentials, which may also be in the query."""
     url = urlsplit(settings.RECALC_REDIS_URL)
     return url.netloc.rpartition("@")[2] + unquote(url.path)
+
+
+def relax_garbage_collection() -> None:
+    """Call once all is imported. A batch makes thousands of tuples, and almost no cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000)

@@ -4,32 +4,19 @@ It takes values of the models' own types, and its number of statements does not 
 number of lines.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
 from django.db import IntegrityError, transaction
 
-from orders import history, rules
+from orders import history, rules, storing
 from orders.errors import InvalidEditError, OrderChangedError, OrderNotFoundError
-from orders.models import Change, Line, Order
+from orders.models import Line
 from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS, Values
 from orders.totals import totals_job
 from recalc import Lane
-from recalc.sql import (
-    PreparedStatement,
-    Statement,
-    among,
-    as_json,
-    insert_many,
-    table_of,
-    update_many,
-)
 from recalc.touching import touch_new
-
-ORDER_FIELDS = tuple(ORDER_DEFAULTS)
-LINE_FIELDS = tuple(LINE_DEFAULTS)
 
 
 class Edit(NamedTuple):
@@ -44,9 +31,9 @@ def create_order(fields: Values, lines: Sequence[Values] = (), *, actor: str) ->
     new_lines = _complete_lines(lines, order["currency"], "lines")
     totals_job.admit()
     with _unique_reference(order), transaction.atomic():
-        [order_id] = insert_many(Order, ORDER_FIELDS, [_row(order, ORDER_FIELDS)])
+        order_id = storing.insert_order(order)
         touch_new(totals_job, [order_id])
-        added = _insert_lines(order_id, new_lines)
+        added = storing.insert_lines(order_id, new_lines)
         given = history.differences(ORDER_DEFAULTS, order)
         count = len(added)
         history.record(
@@ -71,21 +58,21 @@ def edit_order(
         totals_job.admit(order_id)
     with transaction.atomic():
         generation = _touch(order_id, seen_generation, lane=lane)
-        [(line_count, *stored)] = _order(id=order_id, generation=generation - 1)
-        old = dict(zip(ORDER_FIELDS, stored, strict=True))
+        line_ids = [*(change["id"] for change in update), *remove]
+        old, line_count, lines = storing.read(order_id, generation - 1, line_ids)
         order = rules.merge_order(old, fields) if fields else old
         currency = order["currency"]
         changed = history.differences(old, order)
         if changed:
             with _unique_reference(order):
-                _update_order(key=order_id, **order)
+                storing.update_order(order_id, order)
 
-        updated, removed = _change_lines(order_id, update, remove, currency)
+        updated, removed = _change_lines(order_id, lines, update, remove, currency)
         new_lines = _complete_lines(add, currency, "add")
         line_count += len(new_lines) - len(removed)
         if new_lines:
             rules.check_line_count(line_count, "add")
-        added = _insert_lines(order_id, new_lines)
+        added = storing.insert_lines(order_id, new_lines)
         if "currency" in changed:
             _check_discounts(order_id, currency)
 
@@ -138,10 +125,6 @@ def _unique_reference(order: Values) -> Iterator[None]:
         raise InvalidEditError("reference", message) from None
 
 
-def _row(values: Values, names: Sequence[str]) -> tuple[Any, ...]:
-    return tuple(values[name] for name in names)
-
-
 def _complete_lines(lines: Sequence[Values], currency: str, path: str) -> list[dict[str, Any]]:
     complete = [{**LINE_DEFAULTS, **line} for line in lines]
     for index, line in enumerate(complete):
@@ -149,30 +132,16 @@ def _complete_lines(lines: Sequence[Values], currency: str, path: str) -> list[d
     return complete
 
 
-def _insert_lines(order_id: int, lines: list[dict[str, Any]]) -> list[int]:
-    if not lines:
-        return []
-    rows = [(order_id, *_row(line, LINE_FIELDS)) for line in lines]
-    ids = insert_many(Line, ("order_id", *LINE_FIELDS), rows)
-    for line, line_id in zip(lines, ids, strict=True):
-        line["id"] = line_id
-    return ids
-
-
 def _change_lines(
-    order_id: int, update: Sequence[Values], remove: Sequence[int], currency: str
+    order_id: int,
+    stored: Mapping[int, Values],
+    update: Sequence[Values],
+    remove: Sequence[int],
+    currency: str,
 ) -> tuple[list[Values], list[Values]]:
     """Returns the history's account of the updates, and the removed lines."""
     named = [(f"update.{index}.id", change["id"]) for index, change in enumerate(update)]
     named += [(f"remove.{index}", line_id) for index, line_id in enumerate(remove)]
-    if not named:
-        return [], []
-    ids = [line_id for _, line_id in named]
-    stored = {
-        row[1]: dict(zip(("id", *LINE_FIELDS), row[1:], strict=True))
-        for row in (_line(id=ids[0]) if len(ids) == 1 else _lines(ids=as_json(ids)))
-        if row[0] == order_id
-    }
     seen = set()
     for path, line_id in named:
         if line_id not in stored:
@@ -191,13 +160,8 @@ def _change_lines(
             lines.append(line)
             naming = {name: line[name] for name in ("id", "sku", "description")}
             updated.append(naming | {"fields": changed})
-    if len(lines) == 1:
-        # For a set, PostgreSQL expects a hundred rows, and would sooner scan a small table.
-        _update_line(key=lines[0]["id"], **lines[0])
-    elif lines:
-        update_many(Line, LINE_FIELDS, [_row(line, ("id", *LINE_FIELDS)) for line in lines])
-    if remove:
-        _delete_lines(ids=as_json(remove))
+    storing.update_lines(lines)
+    storing.delete_lines(remove)
     return updated, [stored[line_id] for line_id in remove]
 
 
@@ -208,43 +172,3 @@ def _check_discounts(order_id: int, currency: str) -> None:
             rules.check_line(line, currency, "")
         except InvalidEditError as error:
             raise InvalidEditError("currency", f"Line {line['id']}: {error}") from None
-
-
-@PreparedStatement
-def _order() -> sa.ClauseElement:
-    """The number of lines, and then the order's fields.
-
-    Every write raises the generation, so a count that was noted at `generation` still holds.
-    """
-    order, change = table_of(Order).c, table_of(Change).c
-    key = sa.bindparam("id", type_=order.id.type)
-    noted = sa.select(change.lines_after).where(
-        change.order_id == key, change.generation == sa.bindparam("generation")
-    )
-    counted = sa.select(sa.func.count()).where(table_of(Line).c.order_id == key)
-    line_count = sa.func.coalesce(noted.limit(1).scalar_subquery(), counted.scalar_subquery())
-    return sa.select(line_count, *(order[name] for name in ORDER_FIELDS)).where(order.id == key)
-
-
-def _update_one(model: type[Order | Line], names: Sequence[str]) -> sa.ClauseElement:
-    table = table_of(model)
-    update = table.update().where(table.c.id == sa.bindparam("key"))
-    return update.values({name: sa.bindparam(name) for name in names})
-
-
-_update_order = PreparedStatement(lambda: _update_one(Order, ORDER_FIELDS))
-_update_line = PreparedStatement(lambda: _update_one(Line, LINE_FIELDS))
-
-
-def _select_lines(which: sa.ColumnElement[bool]) -> sa.ClauseElement:
-    line = table_of(Line).c
-    return sa.select(*(line[name] for name in ("order_id", "id", *LINE_FIELDS))).where(which)
-
-
-_line = PreparedStatement(lambda: _select_lines(table_of(Line).c.id == sa.bindparam("id")))
-_lines = Statement(lambda: _select_lines(among(table_of(Line).c.id, "ids")))
-
-
-@Statement
-def _delete_lines() -> sa.ClauseElement:
-    return table_of(Line).delete().where(among(table_of(Line).c.id, "ids"))

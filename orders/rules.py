@@ -35,6 +35,8 @@ def _defaults(model: type[models.Model]) -> dict[str, Any]:
 
 ORDER_DEFAULTS = _defaults(Order)
 LINE_DEFAULTS = _defaults(Line)
+ORDER_FIELDS = tuple(ORDER_DEFAULTS)
+LINE_FIELDS = tuple(LINE_DEFAULTS)
 
 # Giving one of a pair replaces the other.
 _ALTERNATIVES = (("discount_percent", "discount_amount"), ("shipping_method", "shipping_amount"))

@@ -10,9 +10,9 @@ from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
 from orders import limits
-from orders.editing import LINE_FIELDS, ORDER_FIELDS
 from orders.models import Line, Order, Totals
 from orders.repricing import with_state
+from orders.rules import LINE_FIELDS, ORDER_FIELDS
 from recalc.sql import snapshot
 
 LINES_PER_PAGE = 50

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from orders.api.numbers import plain
-from orders.editing import ORDER_FIELDS
 from orders.errors import OrderNotFoundError
 from orders.models import Line, Order, RateChange, Totals
 from orders.presenting import OrderTotals, present_totals
@@ -23,6 +22,7 @@ from orders.pricing.money import (
     to_decimal,
 )
 from orders.repricing import awaiting_reprice
+from orders.rules import ORDER_FIELDS
 from recalc import State
 from recalc.sql import Statement, among, as_json, fixed_point, snapshot, table_of
 

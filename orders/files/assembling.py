@@ -8,7 +8,6 @@ from itertools import chain, repeat
 from typing import Any
 
 from orders import rules
-from orders.editing import LINE_FIELDS, ORDER_FIELDS
 from orders.errors import InvalidEditError
 from orders.files import shopify
 from orders.files.cells import Invalid, alias_hint, column_for
@@ -24,6 +23,7 @@ from orders.models import Status
 from orders.pricing.basket import line_amount
 from orders.pricing.errors import PricingError
 from orders.pricing.money import PERCENT_PLACES, to_fixed
+from orders.rules import LINE_FIELDS, ORDER_FIELDS
 
 Columns = dict[str, list[Any]]
 

@@ -6,12 +6,11 @@ from operator import itemgetter
 from django.db import IntegrityError, transaction
 
 from orders import editing, history, lifecycle
-from orders.editing import LINE_FIELDS, ORDER_FIELDS
 from orders.errors import OrderChangedError
 from orders.files.lines import columns_of, written_out
 from orders.files.planning import Step
 from orders.models import ImportKey, Line, Order, Status
-from orders.rules import ORDER_DEFAULTS
+from orders.rules import LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
 from orders.totals import totals_job
 from recalc import Lane, PermanentError
 from recalc.clock import now_ms

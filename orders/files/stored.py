@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from orders import limits
-from orders.editing import LINE_FIELDS, ORDER_FIELDS
 from orders.files.lines import PLACES, LineRow
 from orders.models import ImportKey, Line, Order
 from orders.repricing import with_state
+from orders.rules import LINE_FIELDS, ORDER_FIELDS
 from recalc.sql import Statement, among, as_json, fixed_point, snapshot, table_of
 from recalc.sql.lookups import one_of
 

@@ -53,53 +53,51 @@ class _Compiled(NamedTuple):
 class Statement:
     """Decorates a function that builds a statement. Call the result with its parameters."""
 
-    dialects = _DIALECTS
-
     def __init__(self, build: Callable[[], sa.ClauseElement]) -> None:
         self._build = build
-        self._compiled: dict[str, _Compiled] = {}
+        self._compiled: dict[sa.Dialect, _Compiled] = {}
 
     def __call__(self, **parameters: Any) -> list[Row]:
-        connection = connections[DEFAULT_DB_ALIAS]
-        vendor = connection.vendor
-        sql, names, constants, converters = self._compiled.get(vendor) or self._compile(vendor)
-        given = constants | parameters
-        values = [given[name] for name in names]
-        if vendor == "sqlite":
-            values = [_for_sqlite(value) for value in values]
-        rows = self._run(connection, sql, values)
-        return _convert(rows, converters) if converters and rows else rows
+        return self._run(connections[DEFAULT_DB_ALIAS], parameters)
 
-    def _run(self, connection: BaseDatabaseWrapper, sql: str, values: list[Any]) -> list[Row]:
+    def _run(self, connection: BaseDatabaseWrapper, parameters: dict[str, Any]) -> list[Row]:
         with connection.cursor() as cursor:
-            return fetch(cursor, sql, values)
+            return fetch(cursor, self._compiled_for(_DIALECTS[connection.vendor]), parameters)
 
-    def _compile(self, vendor: str) -> _Compiled:
-        statement = self._build()
-        compiled = statement.compile(dialect=self.dialects[vendor])
-        assert isinstance(compiled, SQLCompiler)  # noqa: S101
-        converters: dict[int, Converter] = {}
-        for index, column in enumerate(getattr(statement, "exported_columns", ())):
-            for kind, converter in _CONVERTERS[vendor].items():
-                if isinstance(column.type, kind):
-                    converters.setdefault(index, converter)
-        constants = {
-            name: bind.effective_value
-            for bind, name in compiled.bind_names.items()
-            if not bind.required
-        }
-        self._compiled[vendor] = _Compiled(
-            compiled.string, compiled.positiontup or (), constants, converters
-        )
-        return self._compiled[vendor]
+    def _compiled_for(self, dialect: sa.Dialect) -> _Compiled:
+        if dialect not in self._compiled:
+            self._compiled[dialect] = _compile(self._build(), dialect)
+        return self._compiled[dialect]
 
 
-def fetch(cursor: CursorWrapper, sql: str, values: list[Any]) -> list[Row]:
-    cursor.execute(sql, values)
-    # Asking psycopg for `description` builds an object for each column.
-    has_rows = cursor.db.vendor == "sqlite" or cursor.rownumber is not None
-    rows: list[Row] = cursor.fetchall() if has_rows else []
-    return rows
+def _compile(statement: sa.ClauseElement, dialect: sa.Dialect) -> _Compiled:
+    compiled = statement.compile(dialect=dialect)
+    assert isinstance(compiled, SQLCompiler)  # noqa: S101
+    converters: dict[int, Converter] = {}
+    for index, column in enumerate(getattr(statement, "exported_columns", ())):
+        for kind, converter in _CONVERTERS[dialect.name].items():
+            if isinstance(column.type, kind):
+                converters.setdefault(index, converter)
+    constants = {
+        name: bind.effective_value
+        for bind, name in compiled.bind_names.items()
+        if not bind.required
+    }
+    return _Compiled(compiled.string, compiled.positiontup or (), constants, converters)
+
+
+def fetch(cursor: CursorWrapper, statement: _Compiled, parameters: dict[str, Any]) -> list[Row]:
+    sql, names, constants, converters = statement
+    given = constants | parameters
+    values = [given[name] for name in names]
+    if cursor.db.vendor == "sqlite":
+        cursor.execute(sql, [_for_sqlite(value) for value in values])
+        rows: list[Row] = cursor.fetchall()
+    else:
+        cursor.execute(sql, values)
+        # psycopg has the rows already. Asking it for `description` would build an object a column.
+        rows = [] if cursor.cursor.rownumber is None else cursor.cursor.fetchall()
+    return _convert(rows, converters) if converters and rows else rows
 
 
 def _convert(rows: list[Row], converters: dict[int, Converter]) -> list[Row]:

@@ -11,12 +11,13 @@ from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import BaseCommand, CommandError
 from django.db import connections
+from django.urls import get_resolver
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from granian.server import Server
 
 from config.local.ports import require_free_port
-from config.startup import log_backends
+from config.startup import log_backends, relax_garbage_collection
 
 SHUTDOWN_SECONDS = 35  # a request may wait 30 s for totals
 
@@ -64,6 +65,8 @@ def load_application() -> WSGIHandler:
     """Start one web process, which must not hold on to the port if its parent is killed."""
     from config.wsgi import application
 
+    get_resolver().url_patterns  # noqa: B018 - imports every view before the first request
+    relax_garbage_collection()
     threading.Thread(target=stop_with_parent, daemon=True).start()
     return application
 

@@ -8,7 +8,7 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orders import editing, lifecycle
+from orders import editing, lifecycle, rules
 from orders.files import export, stored
 from orders.files.text import escape, unescape
 from orders.models import Line, Order, ShippingRate, TaxRate, Totals
@@ -55,8 +55,8 @@ def make_all_kinds():
 
 
 def contents():
-    orders = Order.objects.order_by("id").values_list("status", *editing.ORDER_FIELDS)
-    return list(orders), list(Line.objects.order_by("id").values_list(*editing.LINE_FIELDS))
+    orders = Order.objects.order_by("id").values_list("status", *rules.ORDER_FIELDS)
+    return list(orders), list(Line.objects.order_by("id").values_list(*rules.LINE_FIELDS))
 
 
 def forget_orders():
