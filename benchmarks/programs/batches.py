@@ -10,8 +10,11 @@ from benchmarks.programs.lean_celery import lean_celery
 
 django.setup()
 
+from config.startup import relax_garbage_collection  # noqa: E402
 from orders.totals import totals_job  # noqa: E402
 from recalc import runner  # noqa: E402
+
+relax_garbage_collection()
 
 # A batch can fill only if the worker may reserve that many messages; 0 lifts the limit.
 app = lean_celery("batches", worker_prefetch_multiplier=0)

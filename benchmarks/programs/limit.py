@@ -14,6 +14,7 @@ from benchmarks.programs import BATCH_SIZE, READY
 
 django.setup()
 
+from config.startup import relax_garbage_collection  # noqa: E402
 from orders.totals import totals_job  # noqa: E402
 from recalc import runner  # noqa: E402
 
@@ -26,6 +27,7 @@ def enqueue(ids: range) -> None:
 
 
 def main(index: int, count: int) -> None:
+    relax_garbage_collection()
     print(f"Loop{READY}")
     # Moving the signal onto itself leaves it for the other processes.
     signal: Any = redis.blmove(_SIGNAL, _SIGNAL, 0)

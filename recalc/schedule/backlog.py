@@ -93,7 +93,7 @@ class Backlog:
             subscription.close()
 
     def claim(self, slots: int, job_slots: int) -> Claim | int:
-        """Lease a batch, or say in how many ms to ask again (0: no slot; -1: nothing waits)."""
+        """Lease a batch, or say in how many ms to ask again (0 or -1: once a slot is free)."""
         lease, policy = uuid4().hex, self.policy
         limits = policy.lease_ms, slots, job_slots, policy.batch_size, policy.linger_ms
         size, detail = run_script("claim", self.job, lease, *limits, self.sweep_chore)

@@ -13,14 +13,14 @@ from recalc.registry import jobs
 from recalc.schedule import chores, leases, rings
 from recalc.worker.broker import Broker
 from recalc.worker.sweeper import all_chores
+from recalc.worker.tasks import slot_freed
 
 if TYPE_CHECKING:
     from recalc.job import Job
 
 logger = logging.getLogger("recalc")
 
-IDLE_TICK_MS = 50
-BUSY_TICK_MS = 5
+TICK_MS = 50
 ERROR_TICK_MS = 500
 HEARTBEAT_MS = 500
 # A worker that has been silent for this long no longer counts.
@@ -45,8 +45,8 @@ class Dispatcher:
 
     def run(self, stop: Event) -> None:
         failing = False
-        wait_ms = 0
-        while not stop.wait(wait_ms / 1000):
+        while not stop.is_set():
+            slot_freed.clear()
             try:
                 wait_ms = self.tick()
             except Exception as error:
@@ -58,23 +58,24 @@ class Dispatcher:
                 if failing:
                     logger.info("Dispatch has resumed.")
                 failing = False
+            slot_freed.wait(wait_ms / 1000)
         self._broker.close()
 
     def tick(self) -> int:
-        """Send at most one new message. Returns the ms until the next tick."""
+        """Send at most one new message. Returns the ms to wait, unless a slot comes free."""
         if monotonic() >= self._next_heartbeat:
             self._heartbeat()
         if self._broker_is_full():
-            return IDLE_TICK_MS
-        wait_ms = IDLE_TICK_MS
+            return TICK_MS
+        wait_ms = TICK_MS
         for _ in range(len(self._sources)):
             # Whoever was served goes to the back, so no job can starve another.
             self._sources.rotate(-1)
             asked = self._sources[-1]()
             if asked is None:
                 return 0
-            if asked >= 0:
-                wait_ms = min(wait_ms, asked or BUSY_TICK_MS)
+            if asked > 0:
+                wait_ms = min(wait_ms, asked)
         return wait_ms
 
     def retire(self) -> None:

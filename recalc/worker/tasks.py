@@ -1,8 +1,10 @@
 """The two Celery tasks. A message names a lease, and Redis holds its rows and generations."""
 
+from threading import Event
 from typing import Any
 
 from celery import shared_task
+from celery.worker.request import Request
 from django.db import close_old_connections
 
 from recalc.registry import jobs
@@ -10,8 +12,18 @@ from recalc.sql.health import spare_health_check
 from recalc.worker import running
 from recalc.worker.sweeper import all_chores
 
+# Set in the worker's parent, where it spares the dispatcher from polling Redis for a slot.
+slot_freed = Event()
+
+
+class _Request(Request):
+    def acknowledge(self) -> None:
+        super().acknowledge()
+        slot_freed.set()
+
+
 # A late acknowledgement keeps a busy worker from reserving a message that another could run.
-_OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True}
+_OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True, "Request": _Request}
 
 
 @shared_task(name="recalc.batch", **_OPTIONS)

@@ -1,7 +1,7 @@
 -- Lease the next batch, if one is due and a worker slot is free.
 -- ARGV: job, new lease, lease ms, all slots, this job's slots, batch size, linger ms, sweep chore
--- Returns {size, kind}, or {0, ms until it is worth asking again}: 0 if only a slot is lacking,
--- -1 if nothing waits.
+-- Returns {size, kind}, or {0, ms until a live batch is due}: 0 if it lacks only a slot, -1 if no
+-- live row waits.
 
 local job, lease, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local slots, job_slots = tonumber(ARGV[4]), tonumber(ARGV[5])
@@ -14,8 +14,9 @@ local lingers_for = math.max(0, redis.call('PTTL', k.lingering))
 local live = due_count >= batch_size or (due_count > 0 and lingers_for == 0)
 local crashed = redis.call('EXISTS', k.pieces) == 1
 local ready_count = redis.call('ZCARD', k.ready)
+local swept = ready_count > 0 and background_has_room(slots)
 
-if not (live or crashed or ready_count > 0) then
+if not (live or crashed or swept) then
   local first = redis.call('ZRANGE', k.due, 0, 0, 'WITHSCORES')[2]
   return {0, first and math.max(1, lingers_for, first - now) or -1}
 end
@@ -27,7 +28,6 @@ if redis.call('ZCARD', LEASES) >= slots or redis.call('SCARD', k.batches) >= job
   return {0, 0}
 end
 
-local swept = ready_count > 0 and background_has_room(slots)
 if swept and live then
   swept = redis.call('INCR', k.turn) % SWEPT_SHARE == 0
 end
@@ -42,15 +42,13 @@ elseif swept then
   if unfinished and ready_count - #rows <= 2 * batch_size then
     redis.call('HSET', CHORES_DUE, sweep_chore, 0)
   end
-elseif live then
+else
   rows, kind = redis.call('ZRANGEBYSCORE', k.due, '-inf', now, 'LIMIT', 0, batch_size), 'live'
   redis.call('ZREMRANGEBYRANK', k.due, 0, #rows - 1)
   count(k, 'batches_held', redis.call('DEL', k.stalled))
   if linger > 0 then
     redis.call('SET', k.lingering, 1, 'PX', linger)
   end
-else
-  return {0, 0}
 end
 
 count(k, 'batches_full', #rows == batch_size and 1 or 0)
@@ -60,7 +58,8 @@ for i, row in ipairs(rows) do
 end
 redis.call('HSET', k.leased, unpack(marks))
 redis.call('SADD', k.batches, lease)
-local generations = redis.call('MGET', unpack(tokens_of(k, rows)))
+-- A swept row has no token: a touch would have made it live.
+local generations = kind == 'swept' and {} or redis.call('MGET', unpack(tokens_of(k, rows)))
 begin_lease(lease, lease_ms, kind == 'swept', 'job', job, 'kind', kind,
   'rows', cjson.encode(rows), 'generations', cjson.encode(generations))
 return {#rows, kind}
