@@ -19,7 +19,7 @@ class Policy:
     quiet_ms: int = 750
     max_wait_ms: int = 5000
     batch_size: int = 500
-    # The least time between two partial batches of one job.
+    # How long a due row may wait for others, so that they share a batch.
     linger_ms: int = 50
     capacity: int = 10_000
     when_full: str = "caller_runs"

@@ -21,7 +21,7 @@ ORDERS = 30_000
 SECONDS = 4
 IDLE_RATE = 10
 WARM_UP_S, LEAST_WARM_UP_RATE = 1, 50
-FIRST_RATE, REFINEMENTS = 200, 2
+FIRST_RATE, REFINEMENTS = 200, 4
 # A rate is sustained if the edits keep up, and the last quarter waits no longer than the first.
 LEAST_PACE, MOST_GROWTH_MS = 0.95, 50
 

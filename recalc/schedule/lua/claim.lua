@@ -8,17 +8,28 @@ local slots, job_slots = tonumber(ARGV[4]), tonumber(ARGV[5])
 local batch_size, linger, sweep_chore = tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8]
 local k = keys_of(job)
 local SWEPT_SHARE = 4
+local WORTH_LINGERING = 5
 
-local due_count = redis.call('ZCOUNT', k.due, '-inf', now)
-local lingers_for = math.max(0, redis.call('PTTL', k.lingering))
-local live = due_count >= batch_size or (due_count > 0 and lingers_for == 0)
+local function due_time(rank)
+  return tonumber(redis.call('ZRANGE', k.due, rank, rank, 'WITHSCORES')[2])
+end
+
+-- The first row waits only for others that are known to fall due right after it.
+local leaves_at = due_time(0)
+if leaves_at then
+  local company = math.min(batch_size, redis.call('ZCOUNT', k.due, '-inf', leaves_at + linger))
+  if company >= WORTH_LINGERING then
+    leaves_at = due_time(company - 1)
+  end
+end
+
+local live = leaves_at and leaves_at <= now
 local crashed = redis.call('EXISTS', k.pieces) == 1
 local ready_count = redis.call('ZCARD', k.ready)
 local swept = ready_count > 0 and background_has_room(slots)
 
 if not (live or crashed or swept) then
-  local first = redis.call('ZRANGE', k.due, 0, 0, 'WITHSCORES')[2]
-  return {0, first and math.max(1, lingers_for, first - now) or -1}
+  return {0, leaves_at and leaves_at - now or -1}
 end
 if redis.call('ZCARD', LEASES) >= slots or redis.call('SCARD', k.batches) >= job_slots then
   if live then
@@ -46,9 +57,6 @@ else
   rows, kind = redis.call('ZRANGEBYSCORE', k.due, '-inf', now, 'LIMIT', 0, batch_size), 'live'
   redis.call('ZREMRANGEBYRANK', k.due, 0, #rows - 1)
   count(k, 'batches_held', redis.call('DEL', k.stalled))
-  if linger > 0 then
-    redis.call('SET', k.lingering, 1, 'PX', linger)
-  end
 end
 
 count(k, 'batches_full', #rows == batch_size and 1 or 0)

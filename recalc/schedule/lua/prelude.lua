@@ -33,7 +33,6 @@ local function keys_of(job)
     ready = prefix .. 'ready',         -- zset: swept row -> lane
     pieces = prefix .. 'pieces',       -- list: the parts of crashed batches; rows stay leased
     batches = prefix .. 'batches',     -- set: this job's leases
-    lingering = prefix .. 'lingering', -- flag with a TTL: a batch was sent just now
     stalled = prefix .. 'stalled',     -- flag: the next live batch has had to wait for a slot
     turn = prefix .. 'turn',           -- counts claims, to give swept rows their share
     cursor = prefix .. 'cursor:',      -- + lane; hash: where an unfinished sweep stopped

@@ -1,5 +1,6 @@
 """A burst costs one recalculation, and an edit during a run gets exactly one more."""
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -149,14 +150,25 @@ def test_recalculate_skips_the_quiet_window_and_an_unchanged_result_makes_no_eve
     assert event_types(order) == ["order.priced"]
 
 
-def test_a_partial_batch_lingers_but_a_full_one_does_not(policy):
-    policy(linger_ms=60_000, batch_size=3)
-    totals_job.backlog.touch({1: 1}, 0, 0)
-    assert claim().size == 1, "With nothing sent lately, there is no reason to wait."
-    totals_job.backlog.touch({2: 1, 3: 1}, 0, 0)
-    assert claim() is None
-    totals_job.backlog.touch({4: 1}, 0, 0)
-    assert claim().size == 3
+@pytest.mark.parametrize(
+    ("others_due_after_s", "wait_s", "size"),
+    [
+        pytest.param([], 0, 1, id="alone"),
+        pytest.param([20, 20, 20], 0, 1, id="too few to wait for"),
+        pytest.param([70] * 5, 0, 1, id="too late to wait for"),
+        pytest.param([20, 20, 20, 30, 70], 30, 5, id="until the last within reach"),
+        pytest.param([20] * 5 + [50], 20, 6, id="until the batch is full"),
+    ],
+)
+def test_a_batch_lingers_only_for_orders_that_follow(policy, others_due_after_s, wait_s, size):
+    policy(linger_ms=60_000, batch_size=6)
+    for order, after_s in enumerate([0, *others_due_after_s]):
+        totals_job.backlog.touch({order: 1}, after_s * 1000, 100_000)
+    if wait_s:
+        advance((wait_s - 5) * 1000)
+        assert claim() is None
+        advance(5000)
+    assert claim().size == size
 
 
 def test_an_order_deleted_meanwhile_is_skipped():
