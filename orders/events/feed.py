@@ -10,7 +10,6 @@ from orders.models import Feed
 from recalc.sql import snapshot
 
 MAX_PAGE = 1000
-_NO_END = 2**63 - 1
 
 
 class CursorExpiredError(Exception):
@@ -45,7 +44,8 @@ def read(after: Cursor | None, limit: int) -> Page:
     with snapshot():
         after = after or oldest()
         # The cursor's own event comes first, as proof that nothing after it is missing.
-        events = events_between(after.sequence - 1, _NO_END, limit + 1)
+        # Numbers have no gaps, so the range can end with the page, whatever the planner guesses.
+        events = events_between(after.sequence - 1, after.sequence + limit, limit + 1)
         if events and _cursor_at(events[0]) == after:
             del events[0]
         elif after != (start := oldest()):
@@ -54,7 +54,6 @@ def read(after: Cursor | None, limit: int) -> Page:
                 if after.sequence < start.sequence
                 else "This cursor is from another database, or from before a restore of this one."
             )
-    del events[limit:]
     return Page(events, _cursor_at(events[-1]) if events else after)
 
 
