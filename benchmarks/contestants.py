@@ -147,7 +147,7 @@ class Recipe(CeleryPeer, WebContestant):
         "connections, rates kept in memory, and no middleware, results, events or log lines"
     )
     setting = Setting(2, 1)
-    share = 0.02
+    share = 0.05
     env = {"DJANGO_SETTINGS_MODULE": "benchmarks.programs.recipe.settings"}
     queue = "celery"
 
@@ -188,9 +188,8 @@ class BullMQ(Contestant):
         "BullMQ for Python in debounce mode, on uvloop and an asyncpg pool, with rates kept in "
         "memory, two prepared statements for each order, and waits finer than a second"
     )
-    setting = Setting(2, 16)
+    setting = Setting(2, 4)
     candidates = tuple(Setting(n, size) for n in (1, 2, 4) for size in (4, 16, 64))
-    share = 0.06
 
     def worker_arguments(self, index: int) -> list[str]:
         return ["-m", self.module, str(self.setting.concurrency)]

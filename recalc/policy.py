@@ -44,7 +44,7 @@ class Policy:
     @property
     def ready_limit(self) -> int:
         """How many swept rows of one lane Redis holds ready."""
-        return 4 * self.batch_size
+        return 16 * self.batch_size
 
     def faults(self) -> Iterator[tuple[str, str]]:
         """Yield each contradiction among the values, with a hint."""

@@ -96,7 +96,8 @@ class Backlog:
         """Lease a batch, or say in how many ms to ask again (0 or -1: once a slot is free)."""
         lease, policy = uuid4().hex, self.policy
         limits = policy.lease_ms, slots, job_slots, policy.batch_size, policy.linger_ms
-        size, detail = run_script("claim", self.job, lease, *limits, self.sweep_chore)
+        refill = policy.ready_limit // 2, self.sweep_chore
+        size, detail = run_script("claim", self.job, lease, *limits, *refill)
         return Claim(lease, self.job, size, detail) if size else int(detail)
 
     def start(self, lease: str) -> Batch | None:

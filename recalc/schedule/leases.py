@@ -9,6 +9,10 @@ def heartbeat(worker: str, slots: int, valid_ms: int) -> int:
     return int(run_script("heartbeat", worker, slots, valid_ms))
 
 
+def all_slots() -> int:
+    return int(run_script("count_slots"))
+
+
 def renew(lease: str, lease_ms: int) -> None:
     run_script("renew", lease, lease_ms)
 

@@ -12,6 +12,7 @@ from recalc.policy import configured_policy
 from recalc.registry import jobs
 from recalc.schedule import chores, leases, rings
 from recalc.worker.broker import Broker
+from recalc.worker.running import claim_batch
 from recalc.worker.sweeper import all_chores
 from recalc.worker.tasks import slot_freed
 
@@ -100,9 +101,7 @@ class Dispatcher:
         self._next_heartbeat = monotonic() + HEARTBEAT_MS / 1000
 
     def _send_batch(self, job: "Job[Any]") -> int | None:
-        # A slow job leaves a slot for each of the others.
-        job_slots = max(1, self._all_slots - (len(jobs) - 1))
-        claim = job.backlog.claim(self._all_slots, job_slots)
+        claim = claim_batch(job, self._all_slots)
         if isinstance(claim, int):
             return claim
         self._broker.send_batch(claim)

@@ -11,15 +11,41 @@ from recalc import runner
 from recalc.clock import now_ms
 from recalc.computing import DATABASE_DOWN
 from recalc.policy import Policy, configured_policy
-from recalc.registry import Chore
+from recalc.registry import Chore, jobs
 from recalc.report import Report
 from recalc.schedule import chores, leases
+from recalc.schedule.backlog import Claim
 from recalc.schedule.connection import ScheduleDown
 
 if TYPE_CHECKING:
     from recalc.job import Job
 
 logger = logging.getLogger("recalc")
+
+# For this long, a task that ran swept rows takes the next batch itself, which spares a message.
+FOLLOW_ON_S = 0.25
+
+
+def claim_batch(job: "Job[Any]", slots: int) -> Claim | int:
+    # A slow job leaves a slot for each of the others.
+    return job.backlog.claim(slots, max(1, slots - (len(jobs) - 1)))
+
+
+def run_batches(job: "Job[Any]", lease: str) -> dict[str, float]:
+    """Run a message's batch, and any that follow on. Returns the sum of their figures."""
+    stop_at = monotonic() + FOLLOW_ON_S
+    figures: dict[str, float] = {}
+    while summary := run_batch(job, lease):
+        for name, value in summary.items():
+            if not isinstance(value, str):
+                figures[name] = round(figures.get(name, 0) + value, 1)
+        if summary["kind"] != "swept" or monotonic() > stop_at:
+            break
+        following = claim_batch(job, leases.all_slots())
+        if not isinstance(following, Claim):
+            break
+        lease = following.lease
+    return figures
 
 
 def run_batch(job: "Job[Any]", lease: str) -> dict[str, Any] | None:

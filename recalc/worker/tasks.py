@@ -27,12 +27,10 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True, "Request":
 
 
 @shared_task(name="recalc.batch", **_OPTIONS)
-def batch(job: str, lease: str) -> dict[str, Any] | None:
+def batch(job: str, lease: str) -> dict[str, float] | None:
     _check_connections()
     with running.outliving_redis(f"A batch of {job}"):
-        summary = running.run_batch(jobs[job], lease)
-        # Flower shows only the start of a result, and has these two in the arguments.
-        return summary and {name: summary[name] for name in summary if name not in {"job", "kind"}}
+        return running.run_batches(jobs[job], lease)
     return None
 
 

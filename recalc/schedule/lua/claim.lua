@@ -1,11 +1,13 @@
 -- Lease the next batch, if one is due and a worker slot is free.
--- ARGV: job, new lease, lease ms, all slots, this job's slots, batch size, linger ms, sweep chore
+-- ARGV: job, new lease, lease ms, all slots, this job's slots, batch size, linger ms,
+--       the number of ready rows at which to refill, sweep chore
 -- Returns {size, kind}, or {0, ms until a live batch is due}: 0 if it lacks only a slot, -1 if no
 -- live row waits.
 
 local job, lease, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local slots, job_slots = tonumber(ARGV[4]), tonumber(ARGV[5])
-local batch_size, linger, sweep_chore = tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8]
+local batch_size, linger = tonumber(ARGV[6]), tonumber(ARGV[7])
+local refill_at, sweep_chore = tonumber(ARGV[8]), ARGV[9]
 local k = keys_of(job)
 local SWEPT_SHARE = 4
 local WORTH_LINGERING = 5
@@ -50,7 +52,7 @@ elseif swept then
   rows, kind = redis.call('ZRANGE', k.ready, 0, batch_size - 1), 'swept'
   redis.call('ZREMRANGEBYRANK', k.ready, 0, #rows - 1)
   local unfinished = redis.call('EXISTS', k.cursor .. 0, k.cursor .. 1) > 0
-  if unfinished and ready_count - #rows <= 2 * batch_size then
+  if unfinished and ready_count - #rows <= refill_at then
     redis.call('HSET', CHORES_DUE, sweep_chore, 0)
   end
 else

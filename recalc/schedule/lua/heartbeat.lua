@@ -8,9 +8,4 @@ for _, worker in ipairs(redis.call('ZRANGEBYSCORE', WORKERS, '-inf', now)) do
   redis.call('ZREM', WORKERS, worker)
   redis.call('HDEL', SLOTS, worker)
 end
-
-local total = 0
-for _, slots in ipairs(redis.call('HVALS', SLOTS)) do
-  total = total + slots
-end
-return total
+return all_slots()

@@ -63,6 +63,14 @@ local function tokens_of(k, rows)
   return names
 end
 
+local function all_slots()
+  local total = 0
+  for _, slots in ipairs(redis.call('HVALS', SLOTS)) do
+    total = total + slots
+  end
+  return total
+end
+
 local function background_has_room(slots)
   local limit = redis.call('EXISTS', PRESSED) == 1 and 1 or math.max(1, slots - 1)
   return redis.call('SCARD', BACKGROUND) < limit

@@ -13,6 +13,7 @@ from recalc.policy import configured_policy
 from recalc.registry import Chore
 from recalc.schedule import chores, leases
 from recalc.schedule.connection import client
+from recalc.worker import running
 from recalc.worker.broker import Broker
 from recalc.worker.dispatcher import Dispatcher
 from recalc.worker.running import run_batch, run_chore
@@ -118,20 +119,35 @@ def test_bulk_work_stays_in_the_database_and_leaves_a_slot_free(policy):
     bulk_orders(600)
     assert client().keys(key("*")) == []
     sweep_now()
-    assert client().zcard(key("ready")) == 40
+    assert client().zcard(key("ready")) == 160
     assert [bool(claim(slots=4)) for _ in range(4)] == [True, True, True, False]
     totals_job.backlog.touch({999: 1}, 0, 0)
     assert claim(slots=4).kind == "live"
 
 
 def test_bulk_work_is_refilled_at_half_and_runs_each_order_once(policy):
-    policy(batch_size=50)
+    policy(batch_size=10)
     bulk_orders(600)
     sweep = Chore(totals_job.backlog.sweep_chore, sweep_now, every_ms=600_000, urgent=True)
     # One pass of the sweeper's timer; all later refills must be asked for.
     while (chore := chores.claim([sweep], 4, 60_000)) != -1 or (batch := claim()):
         run_chore(sweep, chore[0]) if chore != -1 else run_batch(totals_job, batch.lease)
-    assert (Totals.objects.stale().count(), counter("computed"), counter("batches")) == (0, 600, 12)
+    assert (Totals.objects.stale().count(), counter("computed"), counter("batches")) == (0, 600, 60)
+
+
+@pytest.mark.parametrize(
+    ("slots", "follow_on_s", "settled"), [(4, 600, 600), (4, 0, 100), (0, 600, 100)]
+)
+def test_a_task_takes_more_bulk_work_while_it_has_time_and_a_slot(
+    policy, monkeypatch, slots, follow_on_s, settled
+):
+    policy(batch_size=100)
+    monkeypatch.setattr(running, "FOLLOW_ON_S", follow_on_s)
+    leases.heartbeat("worker", slots, 600_000)
+    bulk_orders(600)
+    sweep_now()
+    assert running.run_batches(totals_job, claim().lease)["settled"] == settled
+    assert Totals.objects.stale().count() == 600 - settled
 
 
 def test_bulk_work_keeps_a_share_behind_a_flood_of_live_edits(policy):

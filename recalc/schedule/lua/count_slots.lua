@@ -1,0 +1,3 @@
+-- Returns the slots of all workers.
+
+return all_slots()
