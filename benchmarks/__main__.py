@@ -67,7 +67,7 @@ def _go_wide(given: argparse.Namespace) -> tuple[str, str, list[str]]:
 def _compare(given: argparse.Namespace) -> tuple[str, str]:
     known = all_contestants()
     for name, setting in given.setting:
-        known[name].setting = setting
+        known[name].setting, known[name].delay_setting = setting, None
     contestants = [known[name] for name in given.contestants or known]
     options = Options(
         contestants,

@@ -41,6 +41,8 @@ class Contestant(ABC):
     # The best that `python -m benchmarks tune` found among `candidates`.
     setting: Setting
     candidates: tuple[Setting, ...] = ()
+    # For the measures of delay, where another setting does better.
+    delay_setting: Setting | None = None
     # How much of a backlog it is timed on. A slow peer would need many minutes for all of it.
     share = 1.0
     is_peer = True
@@ -55,7 +57,8 @@ class Contestant(ABC):
 
     def describe(self) -> str:
         pins = f" ({', '.join(environments.own_pins(self.name))})" if self.is_peer else ""
-        return f"**{self.name}**, {self.setting}: {self.description}{pins}."
+        other = f" ({self.delay_setting} for delays)" if self.delay_setting else ""
+        return f"**{self.name}**, {self.setting}{other}: {self.description}{pins}."
 
     def start_workers(self, arena: Arena) -> list[Process]:
         workers = [
@@ -188,7 +191,7 @@ class BullMQ(Contestant):
         "BullMQ for Python in debounce mode, on uvloop and an asyncpg pool, with rates kept in "
         "memory, two prepared statements for each order, and waits finer than a second"
     )
-    setting = Setting(2, 4)
+    setting, delay_setting = Setting(2, 4), Setting(2, 16)
     candidates = tuple(Setting(n, size) for n in (1, 2, 4) for size in (4, 16, 64))
 
     def worker_arguments(self, index: int) -> list[str]:

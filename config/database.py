@@ -4,6 +4,8 @@ from typing import Any
 
 from django.core.signals import request_started
 from django.db import close_old_connections, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate, pre_migrate
 from django.dispatch import receiver
 
@@ -16,6 +18,13 @@ request_started.disconnect(close_old_connections)
 @receiver(request_started)
 def trust_quiet_connection(**_: Any) -> None:
     spare_health_check()
+
+
+@receiver(connection_created)
+def forget_other_statements(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    """Under a threshold, psycopg would keep the text and values of the last 100 statements."""
+    if connection.vendor == "postgresql":
+        connection.connection.prepare_threshold = None
 
 
 @receiver(pre_migrate)

@@ -62,7 +62,7 @@ _options_by_engine: dict[str, dict[str, Any]] = {
     },
     "django.db.backends.postgresql": {
         "connect_timeout": 5,
-        "prepare_threshold": 0,  # reaches only recalc's PreparedStatement, never the ORM
+        "prepare_threshold": 0,  # for recalc's PreparedStatement alone: see database.py
         "options": "-c statement_timeout=20s",
         # These notice a host that has vanished, which statement_timeout cannot.
         "tcp_user_timeout": 20_000,

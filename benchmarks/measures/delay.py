@@ -6,6 +6,7 @@ queue is measured and not the web framework. Both ends of a delay are PostgreSQL
 
 import json
 import random
+from copy import copy
 from statistics import median
 from typing import NamedTuple
 
@@ -127,7 +128,10 @@ def _compare(
 
 
 def _debouncers(options: Options) -> list[Contestant]:
-    return [one for one in options.contestants if one.name in (OURS, *PEERS)]
+    chosen = [copy(one) for one in options.contestants if one.name in (OURS, *PEERS)]
+    for one in chosen:
+        one.setting = one.delay_setting or one.setting
+    return chosen
 
 
 def _moments(rate: float, start: float, seconds: float) -> list[float]:

@@ -35,4 +35,10 @@ class PreparedStatement(Statement):
             connection.ensure_connection()
             raw = connection.Database.RawCursor(connection.connection)  # type: ignore[attr-defined]
             cursor = self._thread.cursor = connection.make_cursor(raw)
-        return fetch(cursor, self._compiled_for(_SERVER_BINDING), parameters)
+        link = connection.connection
+        usual_threshold = link.prepare_threshold
+        link.prepare_threshold = connection.settings_dict["OPTIONS"].get("prepare_threshold")
+        try:
+            return fetch(cursor, self._compiled_for(_SERVER_BINDING), parameters)
+        finally:
+            link.prepare_threshold = usual_threshold

@@ -39,7 +39,7 @@ def run_batches(job: "Job[Any]", lease: str) -> dict[str, float]:
         for name, value in summary.items():
             if not isinstance(value, str):
                 figures[name] = round(figures.get(name, 0) + value, 1)
-        if summary["kind"] != "swept" or monotonic() > stop_at:
+        if summary["kind"] != "swept" or "aborted" in summary or monotonic() > stop_at:
             break
         following = claim_batch(job, leases.all_slots())
         if not isinstance(following, Claim):

@@ -41,6 +41,7 @@ def test_postgresql_prepares_an_edits_statements_and_none_of_the_orms(transactio
     prepared = ask("SELECT string_agg(statement, ' ') FROM pg_prepared_statements")
     assert "UPDATE orders_order" in prepared
     assert '"orders_order"' not in prepared  # only the ORM quotes names
+    assert not connection.connection._prepared._counts, "psycopg holds on to other statements."
 
 
 def test_a_request_replaces_a_connection_that_postgresql_has_ended(transactional_db, database):

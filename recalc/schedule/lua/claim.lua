@@ -26,7 +26,7 @@ if leaves_at then
 end
 
 local live = leaves_at and leaves_at <= now
-local crashed = redis.call('EXISTS', k.pieces) == 1
+local crashed = redis.call('EXISTS', k.pieces) == 1 and background_has_room(slots)
 local ready_count = redis.call('ZCARD', k.ready)
 local swept = ready_count > 0 and background_has_room(slots)
 
@@ -70,6 +70,6 @@ redis.call('HSET', k.leased, unpack(marks))
 redis.call('SADD', k.batches, lease)
 -- A swept row has no token: a touch would have made it live.
 local generations = kind == 'swept' and {} or redis.call('MGET', unpack(tokens_of(k, rows)))
-begin_lease(lease, lease_ms, kind == 'swept', 'job', job, 'kind', kind,
+begin_lease(lease, lease_ms, kind ~= 'live', 'job', job, 'kind', kind,
   'rows', cjson.encode(rows), 'generations', cjson.encode(generations))
 return {#rows, kind}

@@ -125,6 +125,15 @@ def test_bulk_work_stays_in_the_database_and_leaves_a_slot_free(policy):
     assert claim(slots=4).kind == "live"
 
 
+def test_the_pieces_of_a_crashed_batch_leave_a_slot_free_too(policy):
+    totals_job.backlog.touch(dict.fromkeys(range(10), 1), 0, 0)
+    totals_job.backlog.start(claim().lease)
+    expire_leases()
+    assert [bool(claim(slots=4)) for _ in range(4)] == [True, True, True, False]
+    totals_job.backlog.touch({999: 1}, 0, 0)
+    assert claim(slots=4).kind == "live"
+
+
 def test_bulk_work_is_refilled_at_half_and_runs_each_order_once(policy):
     policy(batch_size=10)
     bulk_orders(600)
