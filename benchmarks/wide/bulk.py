@@ -34,7 +34,7 @@ def _start_web(site: Site) -> float:
 
 
 def _flush(site: Site) -> Reply:
-    site.library("touch", site.ids)
+    site.call("touch", site.ids)
     reply = site.command("recalc", "flush")
     _require("stale orders", _count(site, "orders_totals WHERE generation > settled_generation"), 0)
     return reply
@@ -81,7 +81,7 @@ def _deliver_webhooks(site: Site) -> float:
     ids = site.ids[: round(len(site.ids) * WEBHOOKS)]
     with Receiver() as receiver:
         receiver.subscribe(site)
-        site.library("record_events", ids)
+        site.call("record_events", ids)
         seconds = timed(lambda: wait_until(lambda: len(receiver.requests) >= len(ids), 300))
         site.sql("UPDATE orders_endpoint SET enabled = false")
         _require("events", len(receiver.events()), len(ids))

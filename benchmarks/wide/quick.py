@@ -116,8 +116,8 @@ _api, _admin = partial(Feature, "API"), partial(Feature, "admin")
 _library, _feed = partial(Feature, "library"), partial(Feature, "feed")
 
 ON_THE_TABLE = [
-    _library("an idle sweep", lambda site: site.library("idle_sweep")),
-    _library("a step of each idle chore", lambda site: site.library("idle_chores")),
+    _library("an idle sweep", lambda site: site.call("idle_sweep")),
+    _library("a step of each idle chore", lambda site: site.call("idle_chores")),
     _api("a list page", _get("/api/orders")),
     _api("a list page of 500", _get("/api/orders?limit=500")),
     _api("list by reference", _get("/api/orders?reference=B-{middle}")),
@@ -135,7 +135,7 @@ ON_THE_TABLE = [
     _admin("tax rates", _get("orders/taxrate/")),
     _admin("the dashboard", _get("recalc/dashboard/")),
     _admin(f"recalculate {MANY} orders", _recalculate_in_admin),
-    _library("touch 500 orders", lambda site: site.library("touch", site.ids[:500])),
+    _library("touch 500 orders", lambda site: site.call("touch", site.ids[:500])),
 ]
 ON_ONE_ORDER = [
     _api("read an order", _get("/api/orders/{order}"), "lines"),
@@ -158,12 +158,12 @@ ON_ONE_ORDER = [
     _api("confirm", partial(_end_order, step="confirm"), "lines"),
     _api("cancel", partial(_end_order, step="cancel"), "lines"),
     _api("delete", lambda s: s.api("DELETE", f"/api/orders/{_spare_order(s)}", None, 204), "lines"),
-    _library("touch an order", lambda site: site.library("touch", [site.order["id"]])),
-    _library("recalculate an order", lambda s: s.library("recalculate", s.order["id"]), "lines"),
-    _library("Line.save()", lambda site: site.library("save_line", _line_id(site))),
-    _library("update() its lines", lambda s: s.library("update_lines", s.order["id"]), "lines"),
-    _library("bulk_create() lines", lambda s: s.library("create_lines", s.size.lines), "lines"),
-    _library("Order.delete()", lambda s: s.library("delete_order", _spare_order(s)), "lines"),
+    _library("touch an order", lambda site: site.call("touch", [site.order["id"]])),
+    _library("recalculate an order", lambda s: s.call("recalculate", s.order["id"]), "lines"),
+    _library("Line.save()", lambda site: site.call("save_line", _line_id(site))),
+    _library("update() its lines", lambda s: s.call("update_lines", s.order["id"]), "lines"),
+    _library("bulk_create() lines", lambda s: s.call("create_lines", s.size.lines), "lines"),
+    _library("Order.delete()", lambda s: s.call("delete_order", _spare_order(s)), "lines"),
 ]
 FEED = [
     _feed("a page", partial(_read_feed, query="")),

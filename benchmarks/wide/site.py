@@ -65,7 +65,7 @@ class Site(Stack):
             closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120))
         )
         self.order = self.api("POST", "/api/orders", self.new_order(), 202).json()
-        self.library("settle")
+        self.call("settle")
 
     def new_order(self) -> dict[str, Any]:
         lines = [
@@ -96,7 +96,7 @@ class Site(Stack):
         output = self.manage(*arguments).stdout
         return Reply(perf_counter() - started, output.encode())
 
-    def library(self, function: str, *arguments: Any) -> Any:
+    def call(self, function: str, *arguments: Any) -> Any:
         """Call a function of `benchmarks.wide.library` in a process that has Django set up."""
         return self._library.submit(_call, function, *arguments).result()
 
@@ -107,7 +107,7 @@ class Site(Stack):
     def fill_feed(self) -> None:
         """Give the feed an event for each order, unless it has them."""
         if not self._feed_is_full:
-            self.library("record_events", self.ids)
+            self.call("record_events", self.ids)
             self.api("GET", "/api/events?after=latest")
             self._feed_is_full = True
 
@@ -120,7 +120,7 @@ class Site(Stack):
 
     @cached_property
     def _session(self) -> str:
-        return str(self.library("log_in"))
+        return str(self.call("log_in"))
 
     def _request(
         self, method: str, path: str, body: bytes | None, headers: dict[str, str], status: int
