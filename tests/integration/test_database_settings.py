@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 from django.core.management.sql import emit_post_migrate_signal, emit_pre_migrate_signal
 from django.core.signals import request_started
-from django.db import connection
+from django.db import close_old_connections, connection
 
 from orders import editing
 from orders.models import Order
@@ -47,6 +47,7 @@ def test_postgresql_prepares_an_edits_statements_and_none_of_the_orms(transactio
 def test_a_request_replaces_a_connection_that_postgresql_has_ended(transactional_db, database):
     if database != "postgresql":
         pytest.skip("concerns PostgreSQL only")
+    request_started.disconnect(close_old_connections)  # Django's test client puts it back
     backend = ask("SELECT pg_backend_pid()")
     request_started.send(None)
     assert connection.health_check_done
