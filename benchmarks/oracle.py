@@ -94,6 +94,11 @@ def expected_totals(stack: Stack, ids: range | None = None) -> dict[int, Figures
     return expected
 
 
+def stale_count(stack: Stack) -> int:
+    query = "SELECT count(*) FROM orders_totals WHERE settled_generation < generation"
+    return int(stack.sql(query)[0][0])
+
+
 def wrong_totals(stack: Stack, expected: Mapping[int, Figures] | None = None) -> list[str]:
     """Compare the stored figures of the expected orders, or of all orders."""
     expected = expected_totals(stack) if expected is None else expected

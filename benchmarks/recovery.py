@@ -8,14 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.oracle import wrong_totals
+from benchmarks.oracle import stale_count, wrong_totals
 from tests.support.processes import Process
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 
 ORDERS = 500
 KILL_TARGET_S, STOP_TARGET_S = 20, 30
-STALE = "SELECT count(*) FROM orders_totals WHERE settled_generation < generation"
 
 
 @contextmanager
@@ -31,7 +30,7 @@ def stuck_worker() -> Iterator[tuple[Stack, Process]]:
         wait_until(lambda: any(gates.iterdir()))
         stack.start_worker()
         yield stack, stuck
-        wait_until(lambda: stack.sql(STALE) == [(0,)])
+        wait_until(lambda: not stale_count(stack))
         if faults := wrong_totals(stack):
             raise SystemExit(faults[0])
 
@@ -40,7 +39,7 @@ def main() -> int:
     with stuck_worker() as (stack, worker):
         began = time.monotonic()
         worker.kill()
-        wait_until(lambda: stack.sql(STALE) == [(0,)])
+        wait_until(lambda: not stale_count(stack))
         settled_s = time.monotonic() - began
     print(f"kill -9: its {ORDERS} orders settled on another worker in {settled_s:.1f} s")
 

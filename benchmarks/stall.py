@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.load import Request, send
-from benchmarks.oracle import wrong_totals
+from benchmarks.oracle import stale_count, wrong_totals
 from orders.pricing.provider import TableProvider
 from orders.pricing.rates import Rates
 from orders.pricing.values import Figures, OrderInput
@@ -69,8 +69,8 @@ def stall_provider(seconds: int, rate: int) -> list[str]:
             _show(f"{number * seconds // SAMPLES} s", stack, samples[-1])
 
         stalled.unlink()
-        began, backlog = time.monotonic(), _stale(stack)
-        wait_until(lambda: not _stale(stack), timeout=900, every=0.5)
+        began, backlog = time.monotonic(), stale_count(stack)
+        wait_until(lambda: not stale_count(stack), timeout=900, every=0.5)
         print(f"Answers: {dict(statuses)}. ", end="")
         print(f"{backlog:,} stale orders drained in {time.monotonic() - began:.0f} s.")
         breaches = [*_growing(samples), *wrong_totals(stack)]
@@ -90,11 +90,6 @@ def offer_keys(keys: int) -> list[str]:
         if _counters(stack)["overflowed"] != keys - Policy().capacity:
             return ["The counters do not account for every key."]
         return _growing(samples)
-
-
-def _stale(stack: Stack) -> int:
-    query = "SELECT count(*) FROM orders_totals WHERE settled_generation < generation"
-    return int(stack.sql(query)[0][0])
 
 
 def _redis_mb(stack: Stack) -> float:

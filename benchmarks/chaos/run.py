@@ -60,8 +60,7 @@ def run_chaos(stack: Stack, *, edits: int, faults: int, seed: int) -> Outcome:
                 outcome.faults[fault.__name__] += 1
 
             began = time.monotonic()
-            behind = "SELECT count(*) FROM orders_totals WHERE settled_generation < generation"
-            wait_until(lambda: stack.sql(behind) == [(0,)], CATCH_UP_S, what="all totals")
+            wait_until(lambda: not oracle.stale_count(stack), CATCH_UP_S, what="all totals")
             outcome.caught_up_s = time.monotonic() - began
             [(outcome.events,)] = stack.sql("SELECT count(*) FROM orders_event")
             with suppress(TimeoutError):  # The checks below say what is missing.
