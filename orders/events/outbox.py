@@ -19,7 +19,10 @@ _COPIED = (
 
 
 def record(kind: EventType, order_ids: Collection[int]) -> None:
-    if order_ids and (True,) in _record(kind=kind.value, ids=as_json(order_ids))[:1]:
+    if not order_ids:
+        return
+    saved = _record(kind=kind.value, ids=as_json(order_ids))
+    if any(wants_webhooks for (wants_webhooks,) in saved):
         transaction.on_commit(partial(recalc.wake, WEBHOOKS_CHORE))
 
 
