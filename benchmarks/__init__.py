@@ -1,1 +1,1 @@
-"""Measurements of the product and its peers. docs/benchmarks.md describes the method."""
+"""Measurements of the product and its peers. benchmarks/README.md describes the method."""

@@ -1,4 +1,4 @@
-"""Compare the product with its peers, or time each of its features. See docs/benchmarks.md."""
+"""Compare the product with its peers, or time each of its features. See benchmarks/README.md."""
 
 import argparse
 import json
