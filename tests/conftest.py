@@ -1,4 +1,4 @@
-"""Every run has its own Redis, database and DATA_DIR, whatever the environment says.
+"""Every pytest process has its own Redis, database and DATA_DIR, whatever the environment says.
 
     pytest                        # SQLite, in a file, so that threads can share it
     pytest --database=postgresql
@@ -43,11 +43,15 @@ def pytest_configure(config):
     # Under nohup or a shell's `&` these are ignored, and the programs under test would inherit it.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    cleanup = ExitStack()
-    config.add_cleanup(cleanup.close)
     for name in os.environ.keys() - clean_environment().keys():
         del os.environ[name]
+    # Bytecode saves each web server, worker and command from compiling the product again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if config.option.numprocesses:
+        return  # this process only hands out tests; each xdist worker starts its own servers
 
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
     data_dir = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="order-recalc-")))
     config.stash[REDIS] = cleanup.enter_context(RedisServer())
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
@@ -65,6 +69,17 @@ def pytest_configure(config):
         settings.DATABASES["default"]["TEST"] = {"NAME": str(data_dir / "test.sqlite3")}
 
 
+def pytest_itemcollected(item):
+    """Mark the tests that are worth running again on the other database."""
+    if "database" in item.fixturenames or _uses_orm(item):
+        item.add_marker("uses_database")
+
+
+def _uses_orm(item):
+    fixtures = {"db", "transactional_db", "live_server"} & set(item.fixturenames)
+    return bool(fixtures or item.get_closest_marker("django_db"))
+
+
 def pytest_report_header(config):
     return f"database: {config.option.database}"
 
@@ -75,6 +90,22 @@ def pytest_runtest_makereport():
     if report.failed:
         report.sections += [("Stack logs", s.logs()) for s in Stack.open_stacks if s.processes]
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_report_to_serializable():
+    """xdist crashes on a lone surrogate in a report, and tests of bad input log some."""
+    return _escape_surrogates((yield))
+
+
+def _escape_surrogates(value):
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {key: _escape_surrogates(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_escape_surrogates, value))
+    return value
 
 
 @pytest.fixture(scope="session")
@@ -92,7 +123,7 @@ def django_db_modify_db_settings(pytestconfig):
 
 @pytest.fixture
 def redis_server(pytestconfig):
-    """This process's Redis, emptied. A test may stop or freeze it; it is mended afterwards."""
+    """This process's Redis, emptied. A test may stop or freeze it; it is restored afterwards."""
     server = pytestconfig.stash[REDIS]
     server.client.flushall()
     yield server
@@ -102,8 +133,7 @@ def redis_server(pytestconfig):
 
 @pytest.fixture(autouse=True)
 def _empty_redis_with_the_database(request):
-    uses_fixture = {"db", "transactional_db", "live_server"} & set(request.fixturenames)
-    if uses_fixture or request.node.get_closest_marker("django_db"):
+    if _uses_orm(request.node):
         request.getfixturevalue("redis_server")
 
 

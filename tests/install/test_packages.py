@@ -1,6 +1,6 @@
 """Install the packages into empty environments outside the checkout, and use them there.
 
-These need a package index, so only `pytest tests/install` runs them.
+These need a package index, so they are not among the quick tests.
 """
 
 import re

@@ -92,6 +92,7 @@ class Stack:
             }
             if template:
                 shutil.copytree(template.data_dir, self.data_dir)
+                self.token = template.token
             if database == "postgresql":
                 original = template.postgres if template else None
                 server = PostgresServer(durable=durable, copy_of=original)
@@ -217,6 +218,7 @@ def _migrated_template(database: str) -> Stack:
     template = Stack(database, migrated=False)
     atexit.register(template.close)
     template.manage("migrate", "--skip-checks")
+    assert template.token  # made once, here, since each command takes a second to start
     template.redis.stop()
     if template.postgres:
         template.postgres.stop()

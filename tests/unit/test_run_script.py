@@ -115,3 +115,66 @@ def test_with_no_package_manager_it_stops_with_commands_unless_redis_is_elsewher
     assert (result.returncode, result.stdout) == (1, "")
     assert "Without root" in result.stderr
     assert machine.run(REDIS_URL="redis://127.0.0.1").stdout == "up|--samples\n"
+
+
+PYTEST = """
+import os, sys
+print(*sys.argv[3:])  # after the options that spread tests over the cores
+raise SystemExit(int(os.environ.get("ON_PG" if "--no-cov" in sys.argv else "ON_SQLITE", 0)))
+"""
+PROGRAMS = "import shutil; find = shutil.which"
+EVERYTHING = "--override-ini=testpaths=tests"
+
+
+@pytest.fixture
+def developer(machine):
+    """A machine with both servers, whose pytest shows its arguments and exits as it is told."""
+    (machine.checkout / "requirements-dev.txt").touch()
+    (machine.checkout / "pytest.py").write_text(PYTEST)
+    (machine.checkout / "tests/support").mkdir(parents=True, exist_ok=True)
+    (machine.checkout / "tests/support/programs.py").write_text(PROGRAMS)
+    machine.add("redis-server")
+    machine.add("postgres")
+    return machine
+
+
+@pytest.mark.parametrize(
+    ("arguments", "runs"),
+    [
+        ("", [""]),
+        ("--database=postgresql a.py", ["--database=postgresql a.py"]),
+        ("--all --database postgresql", [f"{EVERYTHING} --database postgresql"]),
+        (
+            "-x --all a.py",
+            [
+                f"{EVERYTHING} -x a.py",
+                f"--database=postgresql -m uses_database {EVERYTHING} -x a.py --no-cov",
+            ],
+        ),
+    ],
+)
+def test_only_all_widens_the_tests_and_adds_postgresql(developer, arguments, runs):
+    result = developer.run("test", *arguments.split())
+
+    assert (result.returncode, result.stdout.splitlines()) == (0, runs)
+
+
+@pytest.mark.parametrize(
+    ("on_sqlite", "on_pg", "status", "runs"),
+    [("1", "0", 1, 2), ("0", "1", 1, 2), ("0", "5", 0, 2), ("2", "0", 2, 1), ("5", "0", 5, 1)],
+    ids=["SQLite fails", "PostgreSQL fails", "no database test", "interrupted", "no test at all"],
+)
+def test_all_passes_only_if_both_databases_do(developer, on_sqlite, on_pg, status, runs):
+    result = developer.run("test", "--all", ON_SQLITE=on_sqlite, ON_PG=on_pg)
+
+    assert (result.returncode, len(result.stdout.splitlines())) == (status, runs)
+
+
+def test_without_postgresql_all_says_so_and_fails_only_in_ci(developer):
+    (developer.bin / "postgres").unlink()
+
+    result = developer.run("test", "--all")
+
+    assert result.returncode == 0
+    assert "SQLite only" in result.stderr
+    assert developer.run("test", "--all", REQUIRE_ALL="1").returncode == 1
