@@ -97,7 +97,7 @@ def plant_drift(arena: Arena, orders: int) -> list[int]:
 
 def bare_loop(orders: int) -> None:
     """Print how long as many processes take only to read and price the same orders."""
-    ids, size = range(1, orders + 1), Policy.batch_size
+    ids, size = range(1, orders + 1), Policy().batch_size
     batches = [ids[start : start + size] for start in range(0, orders, size)]
     with multiprocessing.get_context("fork").Pool(PROCESSES, _price, [ids[:1]]) as pool:
         pool.map(_price, [ids[:1]] * PROCESSES)
@@ -109,7 +109,7 @@ def bare_loop(orders: int) -> None:
 
 
 def _price(ids: range) -> int:
-    from orders.totals import totals_job
+    from orders.totals.job import totals_job
 
     return len([totals_job.compute(order) for order in totals_job.load(ids).values()])
 
@@ -151,7 +151,7 @@ def _edit(arena: Arena, ids: range) -> float:
     edited = arena.commit_times("orders_line", "id", (edit.line_id for edit in edits))
     settled = arena.commit_times("orders_totals", "order_id", ids)
     delays = [(settled[edit.order_id] - edited[edit.line_id]) * 1000 for edit in edits]
-    return percentile(delays, 99) - Policy.quiet_ms
+    return percentile(delays, 99) - Policy().quiet_ms
 
 
 def _start_worker(arena: Arena) -> Process:

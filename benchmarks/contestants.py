@@ -162,7 +162,7 @@ class Recipe(CeleryPeer, WebContestant):
             self.run(arena, "-m", "django", "drf_create_token", "editor")
         options = (
             f"--interface=wsgi --http=1 --no-ws --port={arena.port} --workers={processes} "
-            f"--blocking-threads={Policy.web_threads} benchmarks.programs.recipe.wsgi:application"
+            f"--blocking-threads={Policy().web_threads} benchmarks.programs.recipe.wsgi:application"
         )
         web = self.spawn(arena, "-m", "granian", *options.split(), env=env)
         web.wait_ready(lambda: is_listening(("127.0.0.1", arena.port)))

@@ -35,9 +35,9 @@ ORDER = {"currency": "EUR", "lines": [{"quantity": 3, "unit_price": "9.99", "tax
 OFFER_KEYS = """
 import sys, django
 django.setup()
-from orders.totals import totals_job as job
+from recalc.engine.registry import jobs
 for first in range(int(sys.argv[1]), int(sys.argv[2]), 500):
-    job.backlog.touch(dict.fromkeys(range(first, first + 500), 1), 750, 5000)
+    jobs["totals"].backlog.touch(dict.fromkeys(range(first, first + 500), 1), 750, 5000)
 """
 
 

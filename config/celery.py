@@ -13,6 +13,7 @@ from django.core.management import BaseCommand, CommandError
 
 from config.flower import secure_flower, show_arguments_and_results
 from config.startup import log_backends, relax_garbage_collection
+from recalc.compat.flower import before_flower_listens
 from recalc.worker import install
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
@@ -58,7 +59,7 @@ app.conf.update(
     CELERY_DB_REUSE_MAX=1_000_000,
 )
 install(app)
-signals.import_modules.connect(secure_flower)
+before_flower_listens(secure_flower)
 show_arguments_and_results()
 
 

@@ -9,7 +9,7 @@ from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate, pre_migrate
 from django.dispatch import receiver
 
-from recalc.sql.health import spare_health_check
+from recalc.compat.django import spare_health_check
 
 # It runs at the end of each request too, and the receiver below covers the time in between.
 request_started.disconnect(close_old_connections)

@@ -4,11 +4,9 @@ import logging
 import os
 from typing import Any
 
-import click
 from django.conf import settings
 
-from config.local.datadir import DataDir
-from config.variables import text
+from config.datadir import DataDir
 
 logger = logging.getLogger(__name__)
 
@@ -19,24 +17,15 @@ TASK_COLUMNS = "name,args,result,state,received,runtime,uuid"
 
 def show_arguments_and_results() -> None:
     """Flower reads the environment first, so its arguments and its file still override this."""
-    os.environ["FLOWER_TASKS_COLUMNS"] = text("FLOWER_TASKS_COLUMNS", TASK_COLUMNS)
+    os.environ["FLOWER_TASKS_COLUMNS"] = os.environ.get("FLOWER_TASKS_COLUMNS") or TASK_COLUMNS
 
 
 def generated_password() -> str:
     return DataDir(settings.DATA_DIR).secret(PASSWORD_FILE, size=15)
 
 
-def secure_flower(**_: Any) -> None:
-    """Fill in what the operator left unsaid.
-
-    Flower imports the app's tasks after it has read its options from every source and before it
-    opens its port, so that signal is the one place that covers every way of starting it.
-    """
-    command = click.get_current_context(silent=True)
-    if command is None or command.info_name != "flower":
-        return
-    from flower.options import options
-
+def secure_flower(options: Any) -> None:
+    """Fill in what the operator left unsaid."""
     options.address = options.address or "127.0.0.1"
     if not (options.basic_auth or options.auth or os.environ.get("FLOWER_LOGIN") == "off"):
         options.basic_auth = [f"{USERNAME}:{generated_password()}"]

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import resolve
 from django.utils.deprecation import MiddlewareMixin
 
-from recalc.computing import DATABASE_DOWN
+from recalc.errors import DATABASE_DOWN
 
 logger = logging.getLogger("config")
 

@@ -1,6 +1,5 @@
 """Every setting comes from the environment; docs/configuration.md lists the variables."""
 
-import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -8,36 +7,32 @@ from urllib.parse import quote
 import django_stubs_ext
 import environ
 
-from config.local.datadir import DataDir
-from config.variables import choice, flag, text, url
+from config.datadir import DataDir
+from config.environment import Environment, app_settings, variables
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Order] run
 
-# RECALC_* and ORDERS_* are parsed, checked and given defaults by the app that they are named for.
-globals().update(
-    (name, value)
-    for name, value in os.environ.items()
-    if name.startswith(("RECALC_", "ORDERS_")) and value
-)
+_env = Environment.parse(variables())
+globals().update(app_settings())
 
 _source = Path(__file__).resolve().parent.parent
 _home = _source if (_source / "manage.py").exists() else Path.cwd()
-DATA_DIR = Path(text("DATA_DIR", str(_home / ".data"))).expanduser().resolve()
+DATA_DIR = Path(_env.data_dir or _home / ".data").expanduser().resolve()
 _data = DataDir(DATA_DIR)
 
 # Security
 
-DEBUG = flag("DEBUG")
-SECRET_KEY_IS_GENERATED = not text("SECRET_KEY")
-SECRET_KEY = text("SECRET_KEY") or _data.secret("secret_key")
-ALLOWED_HOSTS = text("ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]").replace(",", " ").split()
+DEBUG = _env.debug
+SECRET_KEY_IS_GENERATED = not _env.secret_key
+SECRET_KEY = _env.secret_key or _data.secret("secret_key")
+ALLOWED_HOSTS = _env.allowed_hosts.replace(",", " ").split()
 DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 1024 * 1024
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
-if flag("BEHIND_TLS_PROXY"):
+if _env.behind_tls_proxy:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]  # probes bypass the proxy
@@ -47,10 +42,9 @@ if flag("BEHIND_TLS_PROXY"):
 
 # Database
 
-_database_url = url("DATABASE_URL", "postgresql", "postgres", "sqlite")
 _database: dict[str, Any] = (
-    environ.Env.db_url_config(_database_url)
-    if _database_url
+    environ.Env.db_url_config(_env.database_url)
+    if _env.database_url
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(_data.private_file("db.sqlite3"))}
 )
 _options_by_engine: dict[str, dict[str, Any]] = {
@@ -77,13 +71,11 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Redis
 
-_redis_url = url("REDIS_URL", "redis", "rediss", "unix")
-REDIS_IS_PRIVATE = not _redis_url
-RECALC_REDIS_URL = _redis_url or f"unix://{quote(str(_data.redis_socket()))}"
+REDIS_IS_PRIVATE = not _env.redis_url
+RECALC_REDIS_URL = _env.redis_url or f"unix://{quote(str(_data.redis_socket()))}"
 
 # Web
 
-RECALC_WEB_THREADS = text("RECALC_WEB_THREADS", "16")
 ROOT_URLCONF = "config.urls"
 WSGI_APPLICATION = "config.wsgi.application"
 INSTALLED_APPS = [
@@ -131,8 +123,6 @@ TIME_ZONE = "UTC"
 
 # Logging
 
-_log_format = choice("LOG_FORMAT", "text", "json")
-_log_level = choice("LOG_LEVEL", "info", "debug", "warning", "error").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -140,12 +130,12 @@ LOGGING = {
         "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
         "json": {"()": "config.logs.JsonFormatter"},
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _env.log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
         "stripe": {"level": "WARNING"},  # it logs each call, and errors that quote the key
         "django.request": {"level": "ERROR"},  # a 4xx is the client's news, not the operator's
-        **{name: {"level": _log_level} for name in ("config", "orders", "recalc")},
+        **{name: {"level": _env.log_level.upper()} for name in ("config", "orders", "recalc")},
     },
 }

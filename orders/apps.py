@@ -6,11 +6,7 @@ class OrdersConfig(AppConfig):
 
     def ready(self) -> None:
         # Importing these registers the job and the chores.
-        from orders import (  # noqa: F401
-            monitoring,
-            pruning,
-            repricing,
-            totals,
-        )
+        from orders import pruning  # noqa: F401
         from orders.events.webhooks import delivering, watching  # noqa: F401
         from orders.files import uploads  # noqa: F401
+        from orders.totals import job, monitoring, repricing  # noqa: F401

@@ -19,8 +19,8 @@ class OrderChangedError(Exception):
 
 
 class NotConfirmableError(Exception):
-    """The order cannot be confirmed as it stands. `passing` if the same call may work later."""
+    """The order cannot be confirmed as it stands. `transient` if the same call may work later."""
 
-    def __init__(self, message: str, *, passing: bool) -> None:
+    def __init__(self, message: str, *, transient: bool) -> None:
         super().__init__(message)
-        self.passing = passing
+        self.transient = transient

@@ -3,7 +3,7 @@
 Each table is read from its oldest end, along an index, so its size does not matter.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Any
 
@@ -12,7 +12,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 import recalc
-from orders.events import counters, numbering, options
+from orders.conf import OrdersSettings
+from orders.events import counters, numbering
 from orders.events.webhooks import endpoints
 from orders.models import Change, Delivery, Event, IdempotencyRecord
 
@@ -21,16 +22,22 @@ CHUNK_ROWS = 2000
 
 @recalc.chore("prune", every_ms=60_000)
 def prune() -> bool:
-    cutoff = {kind: timezone.now() - options.keep(kind) for kind in options.KEEP_DAYS}
+    keep = OrdersSettings.configured()
     deleted = {
-        "events": _prune_events(cutoff["events"]),
-        "deliveries": _prune(Delivery.objects.all(), "at", cutoff["deliveries"]),
-        "history": _prune(Change.objects.all(), "at", cutoff["history"]),
-        "idempotency": _prune(IdempotencyRecord.objects.all(), "created_at", cutoff["idempotency"]),
+        "events": _prune_events(_ago(keep.keep_events_days)),
+        "deliveries": _prune(Delivery.objects.all(), "at", _ago(keep.keep_deliveries_days)),
+        "history": _prune(Change.objects.all(), "at", _ago(keep.keep_history_days)),
+        "idempotency": _prune(
+            IdempotencyRecord.objects.all(), "created_at", _ago(keep.keep_idempotency_days)
+        ),
     }
     for kind, count in deleted.items():
         counters.pruned.add(count, kind)
     return max(deleted.values()) >= CHUNK_ROWS
+
+
+def _ago(days: float) -> datetime:
+    return timezone.now() - timedelta(days=days)
 
 
 def _prune(rows: QuerySet[Any], time_field: str, cutoff: datetime) -> int:

@@ -4,18 +4,23 @@ The database holds the truth and Redis holds the clock. The model bases are `rec
 and `recalc.sources.Touching`.
 """
 
+from recalc.engine.freeze import Evaluation
 from recalc.errors import BacklogFullError, FrozenError, PermanentError, TransientError
-from recalc.job import Job
-from recalc.registry import chore, register
-from recalc.schedule.chores import wake
+from recalc.job import Job, register
+from recalc.schedule.chores import chore, wake
+from recalc.schedule.gate import Gate
+from recalc.sql.derived import RowState
 from recalc.states import Lane, State
 
 __all__ = [
     "BacklogFullError",
+    "Evaluation",
     "FrozenError",
+    "Gate",
     "Job",
     "Lane",
     "PermanentError",
+    "RowState",
     "State",
     "TransientError",
     "chore",

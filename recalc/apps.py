@@ -8,5 +8,5 @@ class RecalcConfig(AppConfig):
 
     def ready(self) -> None:
         # Importing these registers the system checks and the chores.
-        from recalc import checks, model_checks  # noqa: F401
         from recalc.audit import chores  # noqa: F401
+        from recalc.checks import models, settings  # noqa: F401

@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 
+from django.db import InterfaceError, OperationalError
+
+DATABASE_DOWN = (OperationalError, InterfaceError)
+
 
 class PermanentError(Exception):
-    """Parks one row until it is touched or retried."""
+    """Fails one row until it is touched or retried."""
 
     def __init__(
         self, message: str, code: str = "error", details: Mapping[str, str] | None = None

@@ -1,22 +1,21 @@
-"""A job says how one derived model is computed."""
+"""The user's interface: a job says how one derived model is computed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from recalc import touching
+from recalc.engine import freeze, touch, wait
+from recalc.engine.freeze import Evaluation, Outcome
+from recalc.engine.registry import RegisteredJob, jobs
 from recalc.errors import FrozenError
-from recalc.policy import Policy, configured_policy
-from recalc.schedule.backlog import Backlog
-from recalc.sql.derived import DerivedRows
+from recalc.sql.derived import RowState
 from recalc.states import Lane
 
 if TYPE_CHECKING:
     from recalc.models import Derived
 
 Input = TypeVar("Input")
+JobT = TypeVar("JobT", bound="Job[Any]")
 
 
 class Job(ABC, Generic[Input]):
@@ -46,7 +45,7 @@ class Job(ABC, Generic[Input]):
     def compute(self, data: Input) -> Mapping[str, Any]:
         """Return a value for each of the model's own fields. No transaction is open.
 
-        `TransientError`, `ConnectionError` and `TimeoutError` retry the row. Others park it.
+        `TransientError`, `ConnectionError` and `TimeoutError` retry the row. Others fail it.
         """
 
     def on_change(self, settled: Sequence[Any], parked: Sequence[Any]) -> None:
@@ -62,10 +61,11 @@ class Job(ABC, Generic[Input]):
         return ()
 
     def frozen_message(self, key: Any) -> str:
-        return f"{self.rows.source._meta.object_name} {key} is frozen, and cannot be changed."
+        source = jobs[self.name].rows.source
+        return f"{source._meta.object_name} {key} is frozen, and cannot be changed."
 
     def touch(self, key: Any, *, hurry: bool = False) -> int | None:
-        """Mark one row stale. Call it in the edit's transaction, before the edit's writes.
+        """Mark one row pending. Call it in the edit's transaction, before the edit's writes.
 
         Returns the new generation, or `None` if there is no such source row. `hurry` skips the
         quiet window. Raises `FrozenError` if the row is frozen.
@@ -81,27 +81,44 @@ class Job(ABC, Generic[Input]):
         skip_frozen: bool = False,
     ) -> dict[Any, int]:
         """Like `touch`. More keys than fill a batch go in the bulk lane, unless `lane` is given."""
-        return touching.touch(self, keys, lane=lane, hurry=hurry, skip_frozen=skip_frozen)
+        return touch.touch(jobs[self.name], keys, lane=lane, hurry=hurry, skip_frozen=skip_frozen)
+
+    def touch_new(self, keys: Collection[Any], lane: Lane | None = None) -> None:
+        """A cheaper `touch_many`, for source rows that this very transaction has inserted."""
+        touch.touch_new(jobs[self.name], keys, lane)
 
     def admit(self, key: Any = None) -> None:
         """Under the `reject` policy, raise `BacklogFullError` if a touch of `key` would not fit."""
-        touching.admit(self, key)
+        touch.admit(jobs[self.name], key)
 
-    @cached_property
-    def policy(self) -> Policy:
-        policy = configured_policy()
-        quiet_ms = policy.quiet_ms if self.quiet_ms is None else self.quiet_ms
-        return replace(
-            policy,
-            quiet_ms=quiet_ms,
-            max_wait_ms=policy.max_wait_ms if self.max_wait_ms is None else self.max_wait_ms,
-            batch_size=min(policy.batch_size, self.batch_size or policy.batch_size),
-        )
+    def lock(self, keys: Collection[Any]) -> dict[Any, RowState]:
+        """Keep the rows from being touched or written until the transaction ends."""
+        return {row.key: row for row in jobs[self.name].rows.lock(keys)}
 
-    @cached_property
-    def rows(self) -> DerivedRows:
-        return DerivedRows(self.model, self.memo_fields)
+    def wait_until(self, key: Any, done: Callable[[], bool], timeout: float) -> bool:
+        """Call `done` whenever the row may have changed, until it is true or the time is up."""
+        return wait.wait(jobs[self.name], key, done, timeout)
 
-    @cached_property
-    def backlog(self) -> Backlog:
-        return Backlog(self.name, self.policy, self.rows.parse_key)
+    def evaluate(self, key: Any) -> Evaluation | None:
+        """Compute one row afresh, and store nothing. `None` if it is missing or frozen."""
+        return freeze.evaluate(jobs[self.name], key)
+
+    def differs(self, key: Any, evaluation: Evaluation) -> bool:
+        """Whether another result is stored for the generation that was evaluated."""
+        return freeze.differs(jobs[self.name], key, evaluation)
+
+    def freeze(self, outcomes: Mapping[Any, Outcome | None]) -> dict[Any, int]:
+        """Store outcomes for good, or with `None` keep a current result. Returns the generations.
+
+        The caller holds the rows' locks, and has seen that the outcomes belong to their inputs.
+        `on_change` is not called.
+        """
+        return freeze.freeze(jobs[self.name], outcomes)
+
+
+def register(job: JobT) -> JobT:
+    """Make a job known to the workers. Call it from a module that is imported at start-up."""
+    if job.name in jobs:
+        raise ValueError(f"A job named {job.name!r} is already registered.")
+    jobs[job.name] = RegisteredJob(job)
+    return job

@@ -1,36 +1,74 @@
-"""The engine's windows and bounds. Each comes from a Django setting, `RECALC_` plus its name."""
+"""The engine's settings: its windows, bounds and audits."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from functools import cache
-from typing import Any
+from datetime import datetime, time
+from typing import Annotated, Any, Literal, Self
 
-from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-WHEN_FULL = ("caller_runs", "reject")
+from recalc.conf import Flag, Settings
+
 # Lua cannot unpack many more than 8,000 values, and a batch needs two for each key.
 MAX_BATCH_SIZE = 2000
+# A shorter lease would expire before it could be renewed.
 MIN_LEASE_MS = 500
 
 
-@dataclass(frozen=True)
-class Policy:
-    quiet_ms: int = 750
-    max_wait_ms: int = 5000
-    batch_size: int = 500
+def _time_or_off(value: Any) -> time | None:
+    text = str(value).strip().lower()
+    if text in {"off", "none", "false"}:
+        return None
+    try:
+        return value if isinstance(value, time) else datetime.strptime(text, "%H:%M").time()  # noqa: DTZ007
+    except ValueError:
+        raise ValueError("Use a time such as 03:00, or off") from None
+
+
+class Policy(Settings):
+    prefix = "RECALC_"
+
+    redis_url: str = Field(default="", repr=False)
+    flower_url: str = ""
+
+    quiet_ms: NonNegativeInt = 750
+    max_wait_ms: NonNegativeInt = 5000
+    batch_size: PositiveInt = Field(default=500, le=MAX_BATCH_SIZE)
     # How long a due row may wait for others, so that they share a batch.
-    linger_ms: int = 50
-    capacity: int = 10_000
-    when_full: str = "caller_runs"
-    broker_limit: int = 200
-    lease_ms: int = 10_000
+    linger_ms: NonNegativeInt = 50
+    capacity: PositiveInt = 10_000
+    when_full: Literal["caller_runs", "reject"] = "caller_runs"
+    broker_limit: PositiveInt = 200
+    web_threads: PositiveInt = 16
+
+    lease_ms: int = Field(default=10_000, ge=MIN_LEASE_MS)
     # How long one batch may run before it counts as hung.
-    timeout_ms: int = 25_000
-    sweep_ms: int = 1000
-    retry_base_ms: int = 1000
-    retry_max_ms: int = 60_000
-    web_threads: int = 16
+    timeout_ms: PositiveInt = 25_000
+    sweep_ms: PositiveInt = 1000
+    retry_base_ms: PositiveInt = 1000
+    retry_max_ms: PositiveInt = 60_000
+
+    # In `TIME_ZONE`.
+    audit_at: Annotated[time | None, BeforeValidator(_time_or_off)] = time(3)
+    audit_remote: Flag = False
+    audit_parallel: PositiveInt = 4
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        for low, high in ("quiet_ms", "max_wait_ms"), ("retry_base_ms", "retry_max_ms"):
+            if getattr(self, low) > getattr(self, high):
+                raise ValueError(
+                    f"{self.name_of(low)} ({getattr(self, low)}) is more than {self.name_of(high)} "
+                    f"({getattr(self, high)}). Lower the first or raise the second"
+                )
+        return self
+
+    def for_job(
+        self, quiet_ms: int | None, max_wait_ms: int | None, batch_size: int | None
+    ) -> Self:
+        """Apply a job's own values. Its batch size can only be lower."""
+        own = {"quiet_ms": quiet_ms, "max_wait_ms": max_wait_ms}
+        values = dict(self) | {name: value for name, value in own.items() if value is not None}
+        values["batch_size"] = min(self.batch_size, batch_size or self.batch_size)
+        return self.parse({self.name_of(name): value for name, value in values.items()})
 
     @property
     def token_ttl_ms(self) -> int:
@@ -45,45 +83,3 @@ class Policy:
     def ready_limit(self) -> int:
         """How many swept rows of one lane Redis holds ready."""
         return 16 * self.batch_size
-
-    def faults(self) -> Iterator[tuple[str, str]]:
-        """Yield each contradiction among the values, with a hint."""
-        for name, value in vars(self).items():
-            least = 0 if name in {"quiet_ms", "max_wait_ms", "linger_ms"} else 1
-            if isinstance(value, int) and value < least:
-                yield f"{_setting(name)} is {value}.", f"Set it to {least} or more."
-        for low, high in ("quiet_ms", "max_wait_ms"), ("retry_base_ms", "retry_max_ms"):
-            if getattr(self, low) > getattr(self, high):
-                yield (
-                    (
-                        f"{_setting(low)} ({getattr(self, low)}) is more than "
-                        f"{_setting(high)} ({getattr(self, high)})."
-                    ),
-                    "Lower the first or raise the second.",
-                )
-        if self.when_full not in WHEN_FULL:
-            yield f"RECALC_WHEN_FULL is {self.when_full!r}.", f"Use {' or '.join(WHEN_FULL)}."
-        if self.batch_size > MAX_BATCH_SIZE:
-            yield f"RECALC_BATCH_SIZE is {self.batch_size}.", f"Use at most {MAX_BATCH_SIZE}."
-        if 0 < self.lease_ms < MIN_LEASE_MS:
-            yield (
-                f"RECALC_LEASE_MS ({self.lease_ms}) would expire before it could be renewed.",
-                f"Use at least {MIN_LEASE_MS}.",
-            )
-
-
-def _setting(name: str) -> str:
-    return f"RECALC_{name.upper()}"
-
-
-@cache
-def configured_policy() -> Policy:
-    values: dict[str, Any] = {}
-    for field in fields(Policy):
-        value: Any = getattr(settings, _setting(field.name), field.default)
-        try:
-            values[field.name] = int(value) if field.type is int else value
-        except ValueError:
-            message = f"{_setting(field.name)} must be a whole number, not {value!r}."
-            raise ImproperlyConfigured(message) from None
-    return Policy(**values)

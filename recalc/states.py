@@ -1,6 +1,19 @@
-"""The words for where a derived row stands."""
+"""Where a derived row stands. Each condition is stated once, for the ORM, SQLAlchemy and Python."""
 
+import operator
+from collections.abc import Callable, Iterator
 from enum import IntEnum, StrEnum
+from typing import Any
+
+from django.db.models import F, Q
+
+CURRENT = Q(generation=F("settled_generation"))
+# A failure counts only while its generation is the latest.
+FAILED = Q(generation=F("parked_generation"))
+# Users' migrations hold this and FAILED as the conditions of indexes, so keep the terms' order.
+PENDING = Q(generation__gt=F("settled_generation")) & Q(
+    frozen=False, generation__gt=F("parked_generation")
+)
 
 
 class Lane(IntEnum):
@@ -14,7 +27,37 @@ class State(StrEnum):
     FAILED = "failed"
 
     @classmethod
-    def of(cls, generation: int, settled_generation: int, parked_generation: int) -> "State":
-        if settled_generation >= generation:
+    def of(cls, row: Any) -> "State":
+        """`row` has the generations of a derived row as attributes."""
+        if holds(CURRENT, row):
             return cls.CURRENT
-        return cls.FAILED if parked_generation == generation else cls.PENDING
+        return cls.FAILED if holds(FAILED, row) else cls.PENDING
+
+    def where(self, relation: str) -> Q:
+        """Match the source rows whose derived row, at `relation`, is in this state."""
+        condition = {"current": CURRENT, "pending": PENDING, "failed": FAILED}[self]
+        return Q(
+            *(
+                (f"{relation}__{lookup}", value and F(f"{relation}__{value.name}"))
+                for lookup, value in _children(condition)
+            )
+        )
+
+
+def holds(condition: Q, row: Any) -> bool:
+    return all(terms(condition, row, operator.not_))
+
+
+def terms(condition: Q, row: Any, negate: Callable[[Any], Any]) -> Iterator[Any]:
+    """Apply a condition's terms to the attributes of `row`, which may be values or columns."""
+    for lookup, value in _children(condition):
+        name, _, comparison = lookup.partition("__")
+        if value is False:
+            yield negate(getattr(row, name))
+        else:
+            compare = operator.gt if comparison == "gt" else operator.eq
+            yield compare(getattr(row, name), getattr(row, value.name))
+
+
+def _children(condition: Q) -> list[Any]:
+    return condition.children

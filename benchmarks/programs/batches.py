@@ -11,8 +11,8 @@ from benchmarks.programs.lean_celery import lean_celery
 django.setup()
 
 from config.startup import relax_garbage_collection  # noqa: E402
-from orders.totals import totals_job  # noqa: E402
-from recalc import runner  # noqa: E402
+from recalc.engine.registry import jobs  # noqa: E402
+from recalc.engine.run import run_rows  # noqa: E402
 
 relax_garbage_collection()
 
@@ -22,7 +22,7 @@ app = lean_celery("batches", worker_prefetch_multiplier=0)
 
 @app.task(name="recalculate", base=Batches, flush_every=BATCH_SIZE, flush_interval=0.25)
 def recalculate(requests: Any) -> None:
-    runner.run(totals_job, {request.args[0] for request in requests})
+    run_rows(jobs["totals"], {request.args[0] for request in requests})
 
 
 def enqueue(ids: range) -> None:

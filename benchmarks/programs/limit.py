@@ -15,8 +15,8 @@ from benchmarks.programs import BATCH_SIZE, READY
 django.setup()
 
 from config.startup import relax_garbage_collection  # noqa: E402
-from orders.totals import totals_job  # noqa: E402
-from recalc import runner  # noqa: E402
+from recalc.engine.registry import jobs  # noqa: E402
+from recalc.engine.run import run_rows  # noqa: E402
 
 redis = Redis.from_url(os.environ["REDIS_URL"], socket_timeout=None)
 _SIGNAL = "limit"
@@ -33,7 +33,7 @@ def main(index: int, count: int) -> None:
     signal: Any = redis.blmove(_SIGNAL, _SIGNAL, 0)
     ids = range(*map(int, signal.split()))
     for start in range(index * BATCH_SIZE, len(ids), count * BATCH_SIZE):
-        runner.run(totals_job, ids[start : start + BATCH_SIZE])
+        run_rows(jobs["totals"], ids[start : start + BATCH_SIZE])
 
 
 if __name__ == "__main__":

@@ -5,13 +5,14 @@ from django.db import connection, transaction
 
 django.setup()
 
-from orders.totals import totals_job  # noqa: E402
+from orders.totals.job import totals_job  # noqa: E402
 from recalc import wake  # noqa: E402
+from recalc.engine.registry import jobs  # noqa: E402
 
 
 def enqueue(_ids: range) -> None:
     """The stale rows are the backlog. As after any bulk touch, only the sweeper needs waking."""
-    wake(totals_job.backlog.sweep_chore)
+    wake(jobs["totals"].backlog.sweep_chore)
 
 
 def edit(order_id: int, line_id: int, quantity: int) -> None:

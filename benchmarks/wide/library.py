@@ -8,10 +8,11 @@ from django.db.models import F
 from django.test import Client
 
 from benchmarks.wide.site import timed
-from orders.events import outbox
 from orders.models import EventType, Line, Order
-from orders.totals import totals_job
-from recalc import runner
+from orders.totals import outbox
+from orders.totals.job import totals_job
+from recalc.engine.registry import jobs
+from recalc.engine.run import run_rows
 from recalc.testing import settle
 from recalc.worker.sweeper import all_chores, sweep
 
@@ -29,7 +30,7 @@ def record_events(ids: Sequence[int]) -> None:
 
 def idle_sweep() -> float:
     settle()
-    return timed(lambda: sweep(totals_job))
+    return timed(lambda: sweep(jobs["totals"]))
 
 
 def idle_chores() -> float:
@@ -44,7 +45,7 @@ def touch(ids: Sequence[int]) -> float:
 
 def recalculate(order_id: int) -> float:
     touch([order_id])
-    return timed(lambda: runner.run(totals_job, [order_id]))
+    return timed(lambda: run_rows(jobs["totals"], [order_id]))
 
 
 def save_line(line_id: int) -> float:

@@ -11,7 +11,7 @@ from django.core.management import CommandError
 from kombu.exceptions import OperationalError
 
 from config.celery import app
-from config.local.datadir import REDIS_SOCKET, DataDir
+from config.datadir import REDIS_SOCKET, DataDir
 from config.local.ports import is_listening
 from config.local.supervisor import Service
 

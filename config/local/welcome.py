@@ -32,8 +32,8 @@ def set_up_new_database(*, samples: bool) -> Credentials | None:
 
 
 def _add_samples() -> None:
+    from orders.demo.samples import add_samples
     from orders.models import Order
-    from orders.samples import add_samples
 
     if not Order.objects.exists():
         add_samples()

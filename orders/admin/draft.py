@@ -20,7 +20,7 @@ from orders.admin.order_forms import (
 from orders.admin.reading import Stored
 from orders.errors import InvalidEditError
 from orders.models import Line, Order
-from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS
+from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 from django import forms
 
 from orders.admin import fields, formats
+from orders.editing.rules import Values, amount_of
 from orders.models import Line, Order
+from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
 from orders.pricing.errors import PricingError
-from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS, Values, amount_of
 
 # A line is nine inputs, and Django refuses a request with over 1,000.
 MAX_LINE_FORMS = 100

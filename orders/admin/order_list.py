@@ -12,11 +12,11 @@ from orders.admin import pages
 from orders.admin.actions import MAX_SELECTION
 from orders.admin.reading import containing, parse_id, parse_ids, with_totals
 from orders.admin.summary import Summary
-from orders.finding import first_ids, matching
 from orders.models import Order, Status
-from orders.repricing import in_state
+from orders.queries.find import first_ids, matching
+from orders.totals.state import in_state
 from recalc import State
-from recalc.sql.lookups import one_of
+from recalc.sql import one_of
 
 # No index finds part of a text, so a search reads this many orders unless it is told to go on.
 RECENT_ORDERS = 10_000

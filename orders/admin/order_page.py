@@ -17,8 +17,8 @@ from orders.admin.reading import LINES_PER_PAGE, Stored, parse_id, read_order, w
 from orders.admin.summary import Summary, order_url
 from orders.errors import OrderChangedError, OrderNotFoundError
 from orders.models import Change, Order, ShippingRate, Status, TaxRate
-from orders.rules import ORDER_DEFAULTS
-from recalc.monitor.health import workers_running
+from orders.models.orders import ORDER_DEFAULTS
+from recalc.monitor import workers_running
 
 SAVE_TRIES = 3
 EDITS_LISTED = 5

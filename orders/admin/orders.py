@@ -15,10 +15,10 @@ from django.utils.html import format_html
 from orders.admin import actions, formats, imports, order_list, order_page, pages
 from orders.admin.reading import parse_id
 from orders.admin.summary import Summary
+from orders.demo.samples import removable_samples
 from orders.files.export import export_response
 from orders.models import Order, Status
-from orders.repricing import in_state
-from orders.samples import removable_samples
+from orders.totals.state import in_state
 from recalc import State
 
 View = Callable[..., Any]

@@ -10,10 +10,10 @@ from django.db import IntegrityError, models, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
-from orders import rules
 from orders.admin import fields, formats
 from orders.admin.reading import parse_id
 from orders.admin.summary import order_url
+from orders.editing import rules
 from orders.errors import InvalidEditError
 from orders.models import ShippingRate, TaxRate
 

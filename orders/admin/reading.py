@@ -11,8 +11,8 @@ from django.http import QueryDict
 
 from orders import limits
 from orders.models import Line, Order, Totals
-from orders.repricing import with_state
-from orders.rules import LINE_FIELDS, ORDER_FIELDS
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
+from orders.totals.state import with_state
 from recalc.sql import snapshot
 
 LINES_PER_PAGE = 50

@@ -13,7 +13,7 @@ from orders.admin.reading import totals_of
 from orders.models import Status
 from recalc import State
 
-_STATE_NAMES = {State.CURRENT: "Current", State.PENDING: "Recalculating", State.FAILED: "Failed"}
+_STATE_NAMES = {State.CURRENT: "Current", State.PENDING: "Pending", State.FAILED: "Failed"}
 _MISSING_RATES = {"missing_tax_rate": "taxrate", "missing_shipping_rate": "shippingrate"}
 
 

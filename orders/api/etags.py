@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest
 
-from orders.totals import totals_job
+from orders.models import Totals
 
 _NO_GENERATION = 0
 
@@ -25,9 +25,5 @@ def seen_generation(request: HttpRequest, order_id: int) -> int | None:
     versions = expected_versions(request)
     if versions is None:
         return None
-    matching = (
-        row.generation
-        for row in totals_job.rows.read([order_id])
-        if str(row.generation) in versions
-    )
-    return next(matching, _NO_GENERATION)
+    generation = Totals.objects.filter(pk=order_id).values_list("generation", flat=True).first()
+    return generation if generation and str(generation) in versions else _NO_GENERATION

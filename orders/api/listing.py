@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from orders.api.paging import Paging
-from orders.finding import first_ids, matching
-from orders.inputs import Code
+from orders.editing.inputs import Code
 from orders.models import Status
+from orders.queries.find import first_ids, matching
 from recalc import State
 
 

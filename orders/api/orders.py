@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Body, Path, Query, Router
 from pydantic import BaseModel, Field
 
-from orders import editing, lifecycle
+from orders import editing
 from orders.api import schemas
 from orders.api.auth import caller, requires
 from orders.api.etags import etag, seen_generation
@@ -16,8 +16,9 @@ from orders.api.listing import OrderFilters, find_page
 from orders.api.paging import Page, Paging
 from orders.api.reading import read_order, read_summaries
 from orders.api.responses import json_response, no_content
+from orders.editing import lifecycle
+from orders.editing.inputs import Id, LinesEdit, NewOrder, OrderUpdate, Total
 from orders.errors import OrderNotFoundError
-from orders.inputs import Id, LinesEdit, NewOrder, OrderUpdate, Total
 from orders.models import Change, Order
 from recalc.sql import snapshot
 
@@ -77,7 +78,7 @@ def delete_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
 @router.post("/orders/{id}/recalculate", response={202: schemas.Accepted}, auth=may_change)
 @idempotent
 def recalculate_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
-    """Price the order again without waiting for quiet. This also retries a parked order."""
+    """Price the order again without waiting for quiet. This also retries a failed order."""
     return _accepted(request, editing.recalculate(id, **_terms(request, id)), {})
 
 

@@ -88,7 +88,7 @@ def _expected(error: Exception) -> Problem | None:
             most = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
             return Problem(413, f"The body is larger than the limit of {most:,} bytes.")
         case NotConfirmableError():
-            return Problem(503 if error.passing else 409, str(error))
+            return Problem(503 if error.transient else 409, str(error))
         case OperationalError() | InterfaceError():
             logger.warning("The database is unavailable: %s", error)
             return Problem(503, "The database is unavailable. Try again shortly.")

@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Body, Path, Query, Router
 from typing_extensions import TypedDict
 
-from orders import models, rules
+from orders import models
 from orders.api.auth import requires
 from orders.api.etags import etag, expected_versions
 from orders.api.idempotency import idempotent
@@ -20,8 +20,9 @@ from orders.api.numbers import plain
 from orders.api.paging import Page, Paging
 from orders.api.problems import Problem
 from orders.api.responses import json_response, no_content
+from orders.editing import rules
+from orders.editing.inputs import Amount, Code, Currency, Id, Percent, Place, exact_fields
 from orders.errors import InvalidEditError
-from orders.inputs import Amount, Code, Currency, Id, Percent, Place, exact_fields
 from orders.models.rates import Rate
 
 
@@ -99,7 +100,7 @@ def _rate_router(model: type[Rate], shown: Any, new: Any, update: Any) -> Router
     @router.post("", response={201: shown}, **operation("create", "add"))
     @idempotent
     def create_rate(request: HttpRequest, fields: Body[new]) -> HttpResponse:
-        """Reprices the open orders that the rate affects, and revives those parked without it."""
+        """Reprices the open orders that the rate affects, and retries those that failed without it."""
         rate = _save(model(), fields)
         return _answer(rate, 201, Location=f"{request.path}/{rate.pk}")
 
@@ -117,7 +118,7 @@ def _rate_router(model: type[Rate], shown: Any, new: Any, update: Any) -> Router
     @router.delete("/{id}", response={204: None}, **operation("delete", "delete"))
     @idempotent
     def delete_rate(request: HttpRequest, id: Path[Id]) -> HttpResponse:
-        """Reprices the open orders that the rate affected. Those that still need it are parked."""
+        """Reprices the open orders that the rate affected. Those that still need it fail."""
         with _locked(request, model, id) as rate:
             rate.delete()
         return no_content()

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from orders.api.numbers import plain
 from orders.errors import OrderNotFoundError
 from orders.models import Line, Order, RateChange, Totals
-from orders.presenting import OrderTotals, present_totals
+from orders.models.orders import ORDER_FIELDS
 from orders.pricing.basket import line_amount
 from orders.pricing.errors import PricingError
 from orders.pricing.money import (
@@ -21,8 +21,8 @@ from orders.pricing.money import (
     format_amount,
     to_decimal,
 )
-from orders.repricing import awaiting_reprice
-from orders.rules import ORDER_FIELDS
+from orders.queries.present import OrderTotals, present_totals
+from orders.totals.state import awaiting_reprice
 from recalc import State
 from recalc.sql import Statement, among, as_json, fixed_point, snapshot, table_of
 
@@ -57,8 +57,7 @@ class Reading(NamedTuple):
     def state(self) -> State:
         if self.awaits_reprice:
             return State.PENDING
-        row = self.stored
-        return State.of(row.generation, row.settled_generation, row.parked_generation)
+        return State.of(self.stored)
 
     @property
     def totals(self) -> OrderTotals:

@@ -6,7 +6,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from orders.models import Status
-from orders.presenting import OrderTotals
+from orders.queries.present import OrderTotals
 
 
 class Line(TypedDict):

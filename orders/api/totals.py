@@ -11,10 +11,10 @@ from orders.api.auth import requires
 from orders.api.problems import Problem
 from orders.api.reading import Reading, read_totals
 from orders.api.responses import json_response
-from orders.inputs import Id
-from orders.presenting import OrderTotals
-from orders.totals import totals_job
-from recalc import State, waiting
+from orders.editing.inputs import Id
+from orders.queries.present import OrderTotals
+from orders.totals.job import totals_job
+from recalc import State
 
 router = Router(tags=["Orders"], auth=requires("orders.view_order"))
 
@@ -26,7 +26,7 @@ class Wanted(BaseModel):
 
 @router.get("/orders/{id}/totals", response={200: OrderTotals, 202: OrderTotals})
 def get_totals(request: HttpRequest, id: Path[Id], wanted: Query[Wanted]) -> HttpResponse:
-    """200 once the generation, or a later one, is settled; 202 until then; 409 if parked."""
+    """200 once the generation, or a later one, is settled; 202 until then; 409 if it failed."""
     reading = read_totals(id)
     # Fixed now, so that later edits cannot keep this request waiting. A reprice adds one.
     generation = wanted.generation or reading.stored.generation + reading.awaits_reprice
@@ -44,7 +44,7 @@ def get_totals(request: HttpRequest, id: Path[Id], wanted: Query[Wanted]) -> Htt
         return is_final(reading)
 
     if wanted.wait and not is_final(reading):
-        waiting.wait(totals_job, id, read_again, wanted.wait)
+        totals_job.wait_until(id, read_again, wanted.wait)
     if is_settled(reading):
         return json_response(reading.totals)
     if is_final(reading):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict  # pydantic cannot use typing's before Python 3.12
 
 from orders.models import Event, EventType, Status
-from orders.presenting import OrderTotals, present_totals
+from orders.queries.present import OrderTotals, present_totals
 from recalc import State
 from recalc.sql import Statement, among, as_json, table_of
 
@@ -51,7 +51,7 @@ class OrderEvent(TypedDict):
 
 
 def present(event: StoredEvent) -> OrderEvent:
-    state = State.of(event.generation, event.settled_generation, event.parked_generation)
+    state = State.of(event)
     return {
         "id": event.uuid,
         "sequence": event.sequence,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any
 
-from orders import rules
+from orders.editing import rules
 from orders.errors import InvalidEditError
 from orders.files import shopify
 from orders.files.cells import Invalid, alias_hint, column_for
@@ -20,15 +20,15 @@ from orders.files.options import Options
 from orders.files.problems import Problems, quoted
 from orders.files.staging import StagedRow
 from orders.models import Status
+from orders.models.orders import LINE_DEFAULTS, LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
 from orders.pricing.basket import line_amount
 from orders.pricing.errors import PricingError
 from orders.pricing.money import PERCENT_PLACES, to_fixed
-from orders.rules import LINE_FIELDS, ORDER_FIELDS
 
 Columns = dict[str, list[Any]]
 
 _EMPTY_AS = {"sku": "", "description": "", "discount": 0} | {
-    "tax_class": rules.LINE_DEFAULTS["tax_class"]
+    "tax_class": LINE_DEFAULTS["tax_class"]
 }
 _TOTALS_LABELS = {"total", "totals", "grand total", "subtotal", "sum"}
 
@@ -172,7 +172,7 @@ class Assembler:
 def _order_fields(values: dict[str, Any]) -> dict[str, Any]:
     given = {name: values[name] for name in ORDER_FIELDS if name in values}
     try:
-        return rules.merge_order(rules.ORDER_DEFAULTS, given)
+        return rules.merge_order(ORDER_DEFAULTS, given)
     except InvalidEditError as error:
         if error.field == "region":
             # Many regions' codes are countries' codes too, which a plain alias would replace.

@@ -18,8 +18,8 @@ from orders.files.options import Options
 from orders.files.problems import quoted
 from orders.files.text import how_spoiled, unescape
 from orders.models import ImportKey, Line, Order, Status
+from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
 from orders.pricing.money import AMOUNT_PLACES, to_fixed
-from orders.rules import LINE_DEFAULTS, ORDER_DEFAULTS
 
 REMEMBERED_CELLS = 30_000
 

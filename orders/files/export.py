@@ -16,10 +16,10 @@ from orders.files.lines import columns_of, written_out
 from orders.files.stored import FIGURES, Stored, read_orders
 from orders.files.text import escape
 from orders.models import Order
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 from orders.pricing.basket import line_amount
 from orders.pricing.errors import PricingError
 from orders.pricing.money import format_amount
-from orders.rules import LINE_FIELDS, ORDER_FIELDS
 from recalc import State
 
 ORDERS_AT_ONCE = 500

@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
+from orders.conf import OrdersSettings
 from orders.files.drafts import Draft
 from orders.files.export import FIGURE_COLUMNS
-from orders.options import rounds_per_line
 from orders.pricing import money
 from orders.pricing.basket import fill_basket
 from orders.pricing.errors import PricingError
@@ -49,7 +49,7 @@ def differences(draft: Draft, ours: Totals, *, shopify: bool) -> list[str]:
 
 def rounding_note(draft: Draft, order: OrderInput, rates: Rates, *, shopify: bool) -> str:
     """Say so if another way of rounding tax gives exactly the file's figures."""
-    per_line = not rounds_per_line()
+    per_line = OrdersSettings.configured().tax_rounding != "per_line"
     try:
         other = price(order, rates, round_per_line=per_line)
         if not differences(draft, other, shopify=shopify):

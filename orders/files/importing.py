@@ -23,7 +23,7 @@ from orders.files.report import Report, counted
 from orders.files.saving import save
 from orders.files.sheets import open_sheet
 from orders.files.staging import Stage
-from orders.totals import totals_job
+from orders.totals.job import totals_job
 from recalc import TransientError
 
 TRIES = 3

@@ -9,7 +9,7 @@ from unicodedata import normalize
 from orders.files.export import FIGURE_COLUMNS, HEADER
 from orders.files.options import Options
 from orders.files.problems import FileRefusedError, Problem, quoted
-from orders.rules import LINE_FIELDS, ORDER_FIELDS
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 
 TAX_NAMES = tuple(f"tax_{number}_name" for number in range(1, 6))
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
+from orders.models.orders import LINE_FIELDS
 from orders.pricing import money
-from orders.rules import LINE_FIELDS
 
 # The values of LINE_FIELDS, in that order.
 LineRow = tuple[Any, ...]

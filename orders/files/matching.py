@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from orders import history, rules
+from orders.editing import history, rules
 from orders.files.drafts import Draft
 from orders.files.lines import LineRow, as_values
 from orders.files.stored import Stored
-from orders.rules import LINE_FIELDS
+from orders.models.orders import LINE_FIELDS
 
 
 class Difference(NamedTuple):

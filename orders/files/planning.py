@@ -11,11 +11,11 @@ from orders.files.matching import Difference, reconcile
 from orders.files.options import Options
 from orders.files.problems import Problems
 from orders.files.stored import Stored, ids_by_key, ids_by_reference, read_orders
-from orders.loading import load_rates
 from orders.models import Status
 from orders.pricing.rates import Rates
 from orders.pricing.values import OrderInput
-from orders.totals import totals_job
+from orders.totals.job import totals_job
+from orders.totals.loading import load_rates
 from recalc import PermanentError, State
 
 

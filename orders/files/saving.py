@@ -5,18 +5,16 @@ from operator import itemgetter
 
 from django.db import IntegrityError, transaction
 
-from orders import editing, history, lifecycle
+from orders import editing
+from orders.editing import history, lifecycle
 from orders.errors import OrderChangedError
 from orders.files.lines import columns_of, written_out
 from orders.files.planning import Step
 from orders.models import ImportKey, Line, Order, Status
-from orders.rules import LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
-from orders.totals import totals_job
-from recalc import Lane, PermanentError
-from recalc.clock import now_ms
-from recalc.computing import Round
+from orders.models.orders import LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
+from orders.totals.job import totals_job
+from recalc import Lane
 from recalc.sql import insert_many
-from recalc.touching import touch_new
 
 _order_row = itemgetter(*ORDER_FIELDS)
 
@@ -30,7 +28,7 @@ def save(steps: list[Step], actor: str) -> None:
     line_columns = [list(column) for column in lines.values()]
     with transaction.atomic():
         seen = {order_id: step.generation for order_id, step in old.items()}
-        if old and {row.key: row.generation for row in totals_job.rows.lock(old)} != seen:
+        if old and {k: row.generation for k, row in totals_job.lock(old).items()} != seen:
             raise OrderChangedError("Someone else is changing the same orders.")
         for order_id, step in old.items():
             if step.edit:
@@ -38,9 +36,9 @@ def save(steps: list[Step], actor: str) -> None:
         created = _create(new, line_columns, actor) if new else {}
         for status in Status.CONFIRMED, Status.CANCELLED:
             if closing := {
-                k: step for k, step in (old | created).items() if step.closing == status
+                k: step.outcome for k, step in (old | created).items() if step.closing == status
             }:
-                _close(closing, status, actor)
+                lifecycle.close_locked(closing, status, actor)
 
 
 def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> dict[int, Step]:
@@ -52,7 +50,7 @@ def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> 
             insert_many(ImportKey, ("order_id", "key"), keys)
     except IntegrityError as error:
         raise OrderChangedError("Someone else is creating the same orders.") from error
-    touch_new(totals_job, ids, Lane.BULK)
+    totals_job.touch_new(ids, Lane.BULK)
     owners = chain.from_iterable(repeat(key, len(draft.lines)) for key, draft in by_id.items())
     insert_many(Line, ("order_id", *LINE_FIELDS), zip(owners, *line_columns, strict=True))
     entries = (
@@ -65,16 +63,3 @@ def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> 
     )
     history.record_many(entries, actor, "created")
     return dict(zip(ids, steps, strict=True))
-
-
-def _close(steps: dict[int, Step], status: Status, actor: str) -> None:
-    """The outcomes were computed from the very values that these locked orders now hold."""
-    round_ = Round(now_ms(), {row.key: row for row in totals_job.rows.lock(steps)})
-    for order_id, step in steps.items():
-        if isinstance(step.outcome, PermanentError):
-            round_.failures[order_id] = step.outcome
-        elif step.outcome is not None:
-            round_.results[order_id] = step.outcome
-    lifecycle.close_locked(list(steps), status, round_)
-    entries = round_.standings.values()
-    history.record_many(((row.key, row.generation + 1, {}) for row in entries), actor, status.value)

@@ -12,10 +12,9 @@ import sqlalchemy as sa
 from orders import limits
 from orders.files.lines import PLACES, LineRow
 from orders.models import ImportKey, Line, Order
-from orders.repricing import with_state
-from orders.rules import LINE_FIELDS, ORDER_FIELDS
-from recalc.sql import Statement, among, as_json, fixed_point, snapshot, table_of
-from recalc.sql.lookups import one_of
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
+from orders.totals.state import with_state
+from recalc.sql import Statement, among, as_json, fixed_point, one_of, snapshot, table_of
 
 FIGURES = ("subtotal", "discount", "shipping", "tax", "total")
 LINES_AT_ONCE = 20_000

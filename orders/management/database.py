@@ -2,7 +2,7 @@
 
 from django.core.management.base import CommandError
 
-from recalc.monitor.health import database_state
+from recalc.monitor import database_state
 
 _FAULTS = {
     "down": "The database cannot be reached. Check that it is running, and DATABASE_URL.",

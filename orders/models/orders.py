@@ -1,4 +1,4 @@
-"""Orders and their lines. Every ORM write to either marks the order's totals stale."""
+"""Orders and their lines. Every ORM write to either marks the order's totals pending."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -14,7 +14,7 @@ from orders.models.fields import amount_field, decimal_field, percent_constraint
 from orders.pricing.values import STANDARD_TAX_CLASS
 from recalc.sources import Touching, TouchingQuerySet
 
-_STATUS_IS_GUARDED = "An order's status changes only through orders.lifecycle."
+_STATUS_IS_GUARDED = "An order's status changes only through orders.editing.lifecycle."
 
 
 class Status(models.TextChoices):
@@ -105,3 +105,17 @@ class Line(Touching):
 
     def __str__(self) -> str:
         return self.description or self.sku or f"Line {self.pk}"
+
+
+def _editable_defaults(model: type[models.Model]) -> dict[str, Any]:
+    return {
+        field.name: field.get_default()
+        for field in model._meta.concrete_fields
+        if field.editable and not field.primary_key and not field.is_relation
+    }
+
+
+ORDER_DEFAULTS = _editable_defaults(Order)
+LINE_DEFAULTS = _editable_defaults(Line)
+ORDER_FIELDS = tuple(ORDER_DEFAULTS)
+LINE_FIELDS = tuple(LINE_DEFAULTS)

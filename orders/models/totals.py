@@ -3,7 +3,8 @@
 from django.db import models
 
 from orders.models.orders import Order
-from recalc.models import STALE, Derived
+from recalc.models import Derived
+from recalc.states import PENDING
 
 
 class StoredFigures(models.Model):
@@ -32,7 +33,7 @@ class Totals(Derived, StoredFigures):
         verbose_name_plural = "totals"
         default_permissions = ()
         # For pages of pending orders. The sweeper's index is in order of time.
-        indexes = [models.Index(fields=["order"], condition=STALE, name="totals_pending")]
+        indexes = [models.Index(fields=["order"], condition=PENDING, name="totals_pending")]
 
     def __str__(self) -> str:
         return f"Totals of order {self.pk}"

@@ -3,14 +3,13 @@
 import base64
 import re
 import secrets
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Now
 
 from orders import limits
-from orders.events.webhooks.addresses import validate_url
+from orders.addresses import validate_url
 
 WEBHOOKS_CHORE = "webhooks"
 
@@ -51,13 +50,6 @@ class Endpoint(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        from orders.events import feed
-
-        if self.sent_sequence is None:
-            self.sent_sequence = feed.latest().sequence
-        super().save(*args, **kwargs)
 
     @property
     def state(self) -> str:

@@ -18,7 +18,7 @@ class Provider(ABC):
 
     @abstractmethod
     def price(self, order: OrderInput, rates: Rates) -> Figures:
-        """Raise `PricingError` to park the order, or `ProviderUnavailableError` to retry it."""
+        """Raise `PricingError` to fail the order, or `ProviderUnavailableError` to retry it."""
 
 
 class Gate(Protocol):

@@ -28,10 +28,10 @@ class Rates:
             if rate is not None:
                 return rate
         own = "the order its own shipping tax rate" if for_shipping else "each line its own rate"
-        mend = "Add one" if order.country else "Set the country, add a rate for everywhere"
+        fix = "Add one" if order.country else "Set the country, add a rate for everywhere"
         raise PricingError(
             f'No tax rate for class "{tax_class}" {_place(order.country, order.region)}. '
-            f"{mend}, or give {own}.",
+            f"{fix}, or give {own}.",
             "missing_tax_rate",
             country=order.country,
             region=order.region,

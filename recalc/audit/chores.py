@@ -3,15 +3,17 @@
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
-from recalc.audit import nightly, options, partitions
-from recalc.audit.models import AuditRun
+from recalc.audit import nightly, partitions
 from recalc.audit.runs import AUDIT_CHORE
-from recalc.registry import chore, jobs
+from recalc.engine.registry import jobs
+from recalc.models.audit import AuditRun
+from recalc.policy import Policy
+from recalc.schedule.chores import chore
 
 
 def _parallel() -> int:
     try:
-        return options.parallel()
+        return Policy.configured().audit_parallel
     except ImproperlyConfigured:
         return 1  # The system check reports it, and stops start-up.
 

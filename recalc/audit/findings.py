@@ -5,12 +5,13 @@ from itertools import islice
 from typing import Any
 
 from recalc.audit.inspection import Suspect
-from recalc.audit.models import AuditFinding, AuditRun
-from recalc.backfill import without_derived_row
-from recalc.job import Job
+from recalc.engine.backfill import without_derived_row
+from recalc.engine.registry import RegisteredJob
+from recalc.engine.touch import touch
+from recalc.engine.write import storable
+from recalc.models.audit import AuditFinding, AuditRun
 from recalc.sql.lookups import one_of
 from recalc.states import Lane
-from recalc.writing import storable
 
 MAX_FINDINGS = 1000
 MAX_VALUE_LENGTH = 200
@@ -20,13 +21,13 @@ class RowBusyError(Exception):
     """An edit that may yet be rolled back holds a row that needs a repair."""
 
 
-def record(job: Job[Any], run: AuditRun, suspects: Mapping[Any, Suspect]) -> None:
+def record(job: RegisteredJob, run: AuditRun, suspects: Mapping[Any, Suspect]) -> None:
     """Count the suspects into `run`, in the transaction that moves their checkpoint."""
     # Before the generations are read again: a row stops being exempt by being touched.
-    exempt = set(job.exempt_from_audit(list(suspects)))
+    exempt = set(job.definition.exempt_from_audit(list(suspects)))
     keys = [key for key in suspects if key not in exempt]
     # Waiting for one lock would hold up the edits of all the rows locked before it.
-    held = job.rows.lock_free(keys) if run.repair else set()
+    held = job.rows.try_lock(keys) if run.repair else set()
     generations = {row.key: row.generation for row in job.rows.read(keys)}
     bare = without_derived_row(job).filter(one_of("pk", set(keys) - generations.keys()))
     stored: dict[Any, int | None] = {
@@ -40,14 +41,16 @@ def record(job: Job[Any], run: AuditRun, suspects: Mapping[Any, Suspect]) -> Non
     if run.repair:
         if (drifted.keys() & generations.keys()) - held:
             raise RowBusyError
-        run.repaired += len(job.touch_many(drifted, lane=Lane.BULK, skip_frozen=True))
+        run.repaired += len(touch(job, drifted, lane=Lane.BULK, skip_frozen=True))
     run.checked += len(drifted)
     run.drifted += len(drifted)
     run.skipped += len(suspects) - len(drifted)
 
 
-def _findings(job: Job[Any], run: AuditRun, drifted: Mapping[Any, Suspect]) -> list[AuditFinding]:
-    fields = job.rows.outcomes.compared_fields
+def _findings(
+    job: RegisteredJob, run: AuditRun, drifted: Mapping[Any, Suspect]
+) -> list[AuditFinding]:
+    fields = job.rows.writer.compared_fields
     rows = job.model.objects.filter(one_of("pk", drifted)).values("pk", *fields)
     stored = {row["pk"]: row for row in rows}
     findings = []

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from time import monotonic, sleep
 from typing import Any
 
-from recalc import runner
 from recalc.audit import partitions
-from recalc.audit.models import AuditRun
-from recalc.job import Job
+from recalc.engine.registry import RegisteredJob
+from recalc.engine.run import run_rows
+from recalc.models.audit import AuditRun
 from recalc.schedule.state import read_fleet
 from recalc.states import Lane
 
@@ -19,7 +19,7 @@ class CancelledError(Exception):
 
 
 class Follower:
-    def __init__(self, job: Job[Any], say: Callable[[str], None]) -> None:
+    def __init__(self, job: RegisteredJob, say: Callable[[str], None]) -> None:
         self._job = job
         self._say = say
         self._progress: Any = None
@@ -42,14 +42,14 @@ class Follower:
     def _settle_repairs(self, run: AuditRun) -> None:
         assert run.finished_at  # noqa: S101
         during = [int(moment.timestamp() * 1000) for moment in (run.started_at, run.finished_at)]
-        # One that meets a passing failure is left to the workers' retries.
-        touched = self._job.model.objects.stale().filter(
+        # One that meets a transient failure is left to the workers' retries.
+        touched = self._job.model.objects.pending().filter(
             lane=Lane.BULK, not_before_ms__range=during, attempts=0
         )
         oldest = touched.order_by("not_before_ms", "pk").values_list("pk", flat=True)
         while keys := list(oldest[: self._job.policy.batch_size]):
             if self._must_work(keys):
-                report = runner.run(self._job, keys)
+                report = run_rows(self._job, keys)
                 self._job.backlog.announce(keys, report.increments())
             else:
                 sleep(POLL_S)

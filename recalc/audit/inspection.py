@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from time import monotonic
 from typing import Any, Literal, NamedTuple
 
-from recalc.audit.models import Drift
 from recalc.audit.pages import SETTLED_GENERATION, WANTED, keys_after, read_page
-from recalc.computing import DATABASE_DOWN, Failure, Round, rounds
+from recalc.engine.compute import Failure, Outcomes, compute
+from recalc.engine.isolate import isolate
+from recalc.engine.registry import RegisteredJob
+from recalc.engine.write import unstorable
 from recalc.errors import TransientError
-from recalc.job import Job
+from recalc.models.audit import Drift
 from recalc.report import Report
-from recalc.sql.derived import Standing
+from recalc.sql.derived import RowState
 from recalc.sql.statement import Row
+from recalc.states import State
 
 
 class Suspect(NamedTuple):
@@ -46,7 +50,7 @@ class Inspection:
 class Inspector:
     """Takes an inspection on, a page at a time, up to the key `through`."""
 
-    def __init__(self, job: Job[Any], after: Any, through: Any) -> None:
+    def __init__(self, job: RegisteredJob, after: Any, through: Any) -> None:
         self.inspection = Inspection(reached=after)
         self._job = job
         self._through = through
@@ -59,13 +63,13 @@ class Inspector:
         asked = [key for key, row in page.items() if row and row[WANTED]]
         verdicts: dict[Any, Verdict] = {key: _MISSING for key, row in page.items() if not row}
         unreached: set[Any] = set()
-        for round_ in rounds(self._job, asked, report, stale_only=False):
+        for outcomes in compute(self._job, asked, report, pending_only=False):
             with report.timing("write"):
-                verdicts |= self._judge(round_, page)
+                verdicts |= self._judge(outcomes, page)
             if monotonic() > stop_at and asked[0] in verdicts:
                 unreached = set(asked)
                 break
-            unreached |= round_.standings.keys()
+            unreached |= outcomes.rows.keys()
         unreached -= verdicts.keys()
 
         done = {
@@ -82,52 +86,48 @@ class Inspector:
         for row in rows.read(keys):
             message = "Computing this killed or hung a worker, time after time."
             suspect = Suspect(Drift.FAILS, row.generation, message)
-            verdicts[row.key] = "skipped" if row.stale or row.frozen else suspect
+            verdicts[row.key] = "skipped" if row.pending or row.frozen else suspect
         self._advance(verdicts, is_last=not keys)
 
-    def _judge(self, round_: Round, page: Mapping[Any, Row]) -> dict[Any, Verdict]:
+    def _judge(self, outcomes: Outcomes, page: Mapping[Any, Row]) -> dict[Any, Verdict]:
         verdicts: dict[Any, Verdict] = {}
         current = []
-        for key in (*round_.results, *round_.failures):
-            row, failure = round_.standings[key], round_.failures.get(key)
+        for key in (*outcomes.results, *outcomes.failures):
+            row, failure = outcomes.rows[key], outcomes.failures.get(key)
             if failure is None and row.settled_generation == row.generation:
                 verdicts[key] = "checked"
                 current.append(key)
             else:
                 verdicts[key] = _judge_without_figures(row, failure)
-        verdicts.update(self._compare(round_, page, current))
+
+        def fails(key: Any, error: Exception) -> dict[Any, Suspect]:
+            return {
+                key: Suspect(Drift.FAILS, outcomes.rows[key].generation, str(unstorable(error)))
+            }
+
+        for suspects in isolate(current, partial(self._compare, outcomes, page), fails):
+            verdicts.update(suspects)
         return verdicts
 
     def _compare(
-        self, round_: Round, page: Mapping[Any, Row], keys: list[Any]
+        self, outcomes: Outcomes, page: Mapping[Any, Row], keys: list[Any]
     ) -> dict[Any, Suspect]:
-        """Halves the rows until one whose result cannot be stored is alone."""
-        outcomes, results, rows = self._job.rows.outcomes, round_.results, round_.standings
-        fields = outcomes.compared_fields
-        try:
-            # Nearly every result is plainly equal. The database judges the rest, as a write would.
-            unequal = [
-                outcomes.encode(key, rows[key].generation, results[key])
-                for key in keys
-                if page[key][SETTLED_GENERATION:]
-                != (rows[key].generation, *map(results[key].__getitem__, fields))
-            ]
-            differing = outcomes.compare(unequal)
-        except DATABASE_DOWN:
-            raise
-        except Exception as error:
-            if half := len(keys) // 2:
-                first, second = keys[:half], keys[half:]
-                return self._compare(round_, page, first) | self._compare(round_, page, second)
-            message = f"The result could not be stored. {type(error).__name__}: {error}"
-            return {keys[0]: Suspect(Drift.FAILS, rows[keys[0]].generation, message)}
+        writer, results, rows = self._job.rows.writer, outcomes.results, outcomes.rows
+        fields = writer.compared_fields
+        # Nearly every result is plainly equal. The database judges the rest, as a write would.
+        unequal = [
+            writer.encode(key, rows[key].generation, results[key])
+            for key in keys
+            if page[key][SETTLED_GENERATION:]
+            != (rows[key].generation, *map(results[key].__getitem__, fields))
+        ]
         return {
             key: Suspect(
                 Drift.DIFFERS,
                 rows[key].generation,
                 computed={name: results[key][name] for name in names},
             )
-            for key, names in differing.items()
+            for key, names in writer.compare(unequal).items()
         }
 
     def _advance(self, verdicts: Mapping[Any, Verdict], *, is_last: bool) -> None:
@@ -141,11 +141,11 @@ class Inspector:
         inspection.finished = is_last or inspection.reached == self._through
 
 
-def _judge_without_figures(row: Standing, failure: Failure | None) -> Verdict:
-    if row.stale:
+def _judge_without_figures(row: RowState, failure: Failure | None) -> Verdict:
+    if row.pending:
         return "skipped"
     if isinstance(failure, TransientError):
         return "unchecked"
-    if row.parked_generation == row.generation:
+    if State.of(row) is State.FAILED:
         return "checked" if failure else Suspect(Drift.COMPUTES, row.generation)
     return Suspect(Drift.FAILS, row.generation, str(failure))

@@ -1,25 +1,24 @@
 """Starts each job's repairing audit once a day, however many workers ask."""
 
 from datetime import datetime, time, timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from recalc.audit import options, runs
-from recalc.audit.models import AuditSchedule
-from recalc.job import Job
-from recalc.registry import jobs
+from recalc.audit import runs
+from recalc.engine.registry import RegisteredJob, jobs
+from recalc.models.audit import AuditSchedule
+from recalc.policy import Policy
 
 
-def is_audited_nightly(job: Job[Any]) -> bool:
-    allowed = not job.remote or options.nightly_may_call_remote()
-    return allowed and options.nightly_time() is not None
+def is_audited_nightly(job: RegisteredJob) -> bool:
+    allowed = not job.remote or Policy.configured().audit_remote
+    return allowed and Policy.configured().audit_at is not None
 
 
 def start_due_audits(now: datetime) -> None:
-    at = options.nightly_time()
+    at = Policy.configured().audit_at
     if at is None:
         return
     due = _latest(at, now)
@@ -35,11 +34,11 @@ def start_due_audits(now: datetime) -> None:
 
 
 @transaction.atomic
-def _start(job: Job[Any], due: datetime, now: datetime) -> None:
+def _start(job: RegisteredJob, due: datetime, now: datetime) -> None:
     owed = AuditSchedule.objects.filter(job=job.name, served_until__lt=due)
     if not owed.select_for_update().first():
         return
-    _, made = runs.start(job, repair=True, remote=options.nightly_may_call_remote(), nightly=True)
+    _, made = runs.start(job, repair=True, remote=Policy.configured().audit_remote, nightly=True)
     # While another audit is under way, this one stays owed.
     if made:
         # `due` is the later one if the clocks went forward past it.

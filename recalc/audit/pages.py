@@ -7,8 +7,10 @@ import sqlalchemy as sa
 from django.db import models
 
 from recalc.sql import Statement
+from recalc.sql.constructs import where
 from recalc.sql.derived import DerivedRows
 from recalc.sql.statement import Row
+from recalc.states import FAILED
 
 # A row of a page is its key, whether to recompute it, its generation, and the compared fields.
 WANTED, SETTLED_GENERATION = 1, 2
@@ -35,11 +37,11 @@ def _stored(rows: DerivedRows) -> Statement:
     row = rows.table.c
     # Computing these again would only kill this worker too, or yield what cannot be stored.
     hopeless = sa.and_(
-        row.generation == row.parked_generation,
+        where(FAILED, rows.table),
         (row.error_code == "crashed") | (row.error_code == "unstorable"),
     )
-    wanted = ~sa.or_(rows.is_stale, row.frozen, hopeless)
-    results = (row[name] for name in rows.outcomes.compared_fields)
+    wanted = ~sa.or_(rows.is_pending, row.frozen, hopeless)
+    results = (row[name] for name in rows.writer.compared_fields)
     select = sa.select(rows.key, wanted, row.settled_generation, *results)
     return Statement(
         lambda: select.where(rows.key.between(sa.bindparam("first"), sa.bindparam("last")))

@@ -15,11 +15,11 @@ from django.utils import timezone
 
 from recalc.audit import findings
 from recalc.audit.inspection import Inspection, Inspector
-from recalc.audit.models import AuditPartition, AuditRun
 from recalc.audit.pages import keys_after
 from recalc.clock import now_ms
-from recalc.job import Job
-from recalc.runner import MAX_LONE_CRASHES
+from recalc.engine.registry import RegisteredJob
+from recalc.engine.run import MAX_LONE_CRASHES
+from recalc.models.audit import AuditPartition, AuditRun
 
 logger = logging.getLogger("recalc")
 
@@ -31,7 +31,7 @@ FEW_PARTITIONS = 16
 BUSY_PAUSE_MS = 1000
 
 
-def step(job: Job[Any], run_id: int) -> bool:
+def step(job: RegisteredJob, run_id: int) -> bool:
     """Returns false if nothing could be claimed."""
     partition = claim(job, run_id)
     if partition is None:
@@ -47,7 +47,7 @@ def step(job: Job[Any], run_id: int) -> bool:
 
 
 @transaction.atomic
-def claim(job: Job[Any], run_id: int) -> AuditPartition | None:
+def claim(job: RegisteredJob, run_id: int) -> AuditPartition | None:
     run = _lock(run_id)
     if run is None:
         return None
@@ -66,7 +66,7 @@ def claim(job: Job[Any], run_id: int) -> AuditPartition | None:
     return partition
 
 
-def inspect(job: Job[Any], partition: AuditPartition) -> Inspection:
+def inspect(job: RegisteredJob, partition: AuditPartition) -> Inspection:
     inspector = Inspector(job, _key(job, partition.after), _key(job, partition.through))
     stop_at = monotonic() + STEP_S
     if partition.suspect and partition.attempts > MAX_LONE_CRASHES:
@@ -81,7 +81,7 @@ def inspect(job: Job[Any], partition: AuditPartition) -> Inspection:
 
 
 @transaction.atomic
-def checkpoint(job: Job[Any], partition: AuditPartition, inspection: Inspection) -> None:
+def checkpoint(job: RegisteredJob, partition: AuditPartition, inspection: Inspection) -> None:
     with inspection.report.timing("write"):
         run = _lock(partition.run_id)
         if inspection.finished:
@@ -105,7 +105,7 @@ def _lock(run_id: int) -> AuditRun | None:
     return AuditRun.objects.select_for_update().filter(pk=run_id, finished_at=None).first()
 
 
-def _split(job: Job[Any], run: AuditRun) -> AuditPartition | None:
+def _split(job: RegisteredJob, run: AuditRun) -> AuditPartition | None:
     if run.fully_split:
         return None
     pages = run.total // (FEW_PARTITIONS * job.policy.batch_size)
@@ -136,5 +136,5 @@ def _unmoved(partition: AuditPartition) -> QuerySet[AuditPartition]:
     return AuditPartition.objects.filter(pk=partition.pk, after=partition.after)
 
 
-def _key(job: Job[Any], text: str | None) -> Any:
+def _key(job: RegisteredJob, text: str | None) -> Any:
     return None if text is None else job.rows.parse_key(text)

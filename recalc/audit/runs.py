@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db import models, transaction
 
-from recalc.audit.models import AuditRun
-from recalc.job import Job
+from recalc.engine.registry import RegisteredJob
+from recalc.models.audit import AuditRun
 from recalc.schedule.chores import wake
 
 AUDIT_CHORE = "audit"
@@ -14,7 +14,7 @@ RUNS_KEPT = 100
 
 
 def start(
-    job: Job[Any], *, repair: bool = False, remote: bool = False, nightly: bool = False
+    job: RegisteredJob, *, repair: bool = False, remote: bool = False, nightly: bool = False
 ) -> tuple[AuditRun, bool]:
     """Return the job's unfinished run, and whether this call made it."""
     defaults: dict[str, Any] = {"repair": repair, "remote": remote, "nightly": nightly}
@@ -33,7 +33,7 @@ def start(
 
 
 @transaction.atomic
-def cancel(job: Job[Any]) -> bool:
+def cancel(job: RegisteredJob) -> bool:
     """Forget the job's unfinished run, if it has one. Its repairs stand."""
     run = AuditRun.objects.select_for_update().filter(job=job.name, finished_at=None).first()
     return bool(run and run.delete())

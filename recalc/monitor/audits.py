@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from time import time
 
-from recalc.audit.models import AuditRun
 from recalc.audit.nightly import is_audited_nightly
+from recalc.engine.registry import jobs
+from recalc.models.audit import AuditRun
 from recalc.monitor.findings import JOB_LABEL, Fact, Finding, Gauge, Trouble, watch
 from recalc.monitor.words import duration
-from recalc.registry import jobs
 
 OVERDUE_S = 26 * 3600
 

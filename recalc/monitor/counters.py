@@ -22,7 +22,7 @@ JOB_COUNTERS = {
     "settled": "Results written.",
     "fenced": "Outcomes that were not written because a newer one stood.",
     "deferred": "Rows left for later because an edit held their lock.",
-    "retried": "Passing failures, each followed by a retry.",
+    "retried": "Transient failures, each followed by a retry.",
     "parked": "Permanent failures.",
     "waits_refused": "Requests to wait for a result, answered at once for want of threads.",
     "diagnostics_dropped": "Recent batches and chart points dropped from their rings.",

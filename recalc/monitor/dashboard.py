@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin.utils import quote
 from django.core.exceptions import PermissionDenied
@@ -11,14 +10,15 @@ from django.shortcuts import render
 from django.urls import NoReverseMatch, URLPattern, path, reverse
 from django.views.decorators.http import require_POST
 
-from recalc.flushing import retry
+from recalc.engine.flush import retry
+from recalc.engine.registry import jobs
+from recalc.models.dashboard import Dashboard
 from recalc.monitor.charts import charts
 from recalc.monitor.diagnosis import troubles
 from recalc.monitor.findings import COUNT_LIMIT
-from recalc.monitor.models import Dashboard
 from recalc.monitor.overview import JobOverview, look
 from recalc.monitor.words import duration, rows
-from recalc.registry import jobs
+from recalc.policy import Policy
 from recalc.report import STEPS
 from recalc.schedule.rings import read_rings, sample
 
@@ -47,7 +47,7 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             "troubles": [(found, found.next_step.split("`")) for found in troubles(overview)],
             "jobs": [self._describe(job) for job in overview.jobs],
             "may_retry": request.user.has_perm(RETRY_PERMISSION),
-            "flower_url": getattr(settings, "RECALC_FLOWER_URL", ""),
+            "flower_url": Policy.configured().flower_url,
         }
         if "panels" in request.GET:
             return render(request, "recalc/panels.html", context)
@@ -61,10 +61,10 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         job = jobs.get(request.POST.get("job", ""))
         if job is None:
             raise Http404("There is no such job.")
-        # A request must end soon, however many are parked.
-        revived = retry(job, limit=COUNT_LIMIT)
-        rest = " For the rest, run `recalc retry`." if revived >= COUNT_LIMIT else ""
-        messages.success(request, f"Parked rows revived: {revived:,}.{rest}")
+        # A request must end soon, however many have failed.
+        retried = retry(job, limit=COUNT_LIMIT)
+        rest = " For the rest, run `recalc retry`." if retried >= COUNT_LIMIT else ""
+        messages.success(request, f"Failed rows sent for a retry: {retried:,}.{rest}")
         return HttpResponseRedirect(self._url("recalc_dashboard_changelist"))
 
     def _describe(self, job: JobOverview) -> dict[str, Any]:
@@ -111,5 +111,5 @@ def _tiles(job: JobOverview) -> list[tuple[str, str, str]]:
         for label, lane in ("Live edits waiting", stored.live), ("Bulk work waiting", stored.bulk):
             note = f"the oldest for {duration(lane.oldest_s)}" if lane.stale else "all settled"
             tiles.append((label, rows(lane.stale), note))
-        tiles.append(("Parked", rows(stored.parked), "until an edit or a retry"))
+        tiles.append(("Failed", rows(stored.parked), "until an edit or a retry"))
     return tiles

@@ -58,7 +58,7 @@ def _of_job(job: JobOverview, overview: Overview) -> Iterator[Trouble]:
         explained = live.retrying or not (overview.fleet and overview.fleet.workers)
         yield Trouble(
             f"A live edit has waited {duration(live.oldest_s)} for {job.name}.",
-            "Mend the cause named above."
+            "Fix the cause named above."
             if explained
             else "The workers are behind or failing: read their log, and add workers if all "
             "slots are busy.",
@@ -66,7 +66,7 @@ def _of_job(job: JobOverview, overview: Overview) -> Iterator[Trouble]:
         )
     if stored.parked:
         yield Trouble(
-            f"Parked rows of {job.name}: {rows(stored.parked)}. "
+            f"Failed rows of {job.name}: {rows(stored.parked)}. "
             f"The commonest cause: {stored.parked_causes[0].message}",
-            "Mend the cause. If that does not revive them, run `recalc retry`.",
+            "Fix the cause. If that does not settle them, run `recalc retry`.",
         )

@@ -18,6 +18,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from recalc.schedule.state import read_fleet
 from recalc.schedule.tally import Tally
 
 # Counting stops here, so that a scrape costs the same however long the backlog is.
@@ -82,6 +83,11 @@ class Counter:
         if value not in self.values:
             raise ValueError(f"{self.name} has no label value {value!r}.")
         app_tally.add({self.field(value): amount})
+
+    def read(self) -> dict[str, int]:
+        """The count for each value of the label. Empty while Redis is down."""
+        fleet = read_fleet()
+        return {value: fleet.app_counters[self.field(value)] for value in self.values if fleet}
 
     def field(self, value: str) -> str:
         return f"{self.name}:{value}"

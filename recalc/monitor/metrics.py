@@ -81,10 +81,12 @@ def _job_gauges(job: JobOverview) -> Iterator[Gauge]:
         yield gauge("batches_running", "Batches that a worker has started.", schedule.running)
     if stored := job.stored:
         up_to = f"counted up to {findings.COUNT_LIMIT}"
-        yield gauge("parked_rows", f"Parked rows, {up_to}.", stored.parked)
+        yield gauge("parked_rows", f"Failed rows, {up_to}.", stored.parked)
         for name, lane in ("live", stored.live), ("bulk", stored.bulk):
-            yield gauge("stale_rows", f"Stale rows, {up_to}.", lane.stale, lane=name)
-            yield gauge("retrying_rows", "Stale rows that await a retry.", lane.retrying, lane=name)
+            yield gauge("stale_rows", f"Pending rows, {up_to}.", lane.stale, lane=name)
+            yield gauge(
+                "retrying_rows", "Pending rows that await a retry.", lane.retrying, lane=name
+            )
             yield gauge("oldest_stale_seconds", "The longest wait.", lane.oldest_s, lane=name)
 
 

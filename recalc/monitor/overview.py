@@ -6,12 +6,12 @@ from typing import Any
 
 from django.db import DatabaseError, InterfaceError
 
+from recalc.engine.registry import jobs
 from recalc.monitor import audits  # noqa: F401 - registers its watcher
+from recalc.monitor.backlog import StoredBacklog, read_stored
 from recalc.monitor.counters import JOB_COUNTERS
 from recalc.monitor.findings import Fact, Finding, Trouble, app_tally, watchers
-from recalc.monitor.stored import Stored, read_stored
 from recalc.policy import Policy
-from recalc.registry import jobs
 from recalc.schedule.state import Fleet, JobSchedule, read_fleet, read_job
 
 logger = logging.getLogger("recalc")
@@ -23,7 +23,7 @@ class JobOverview:
     policy: Policy
     # Each is `None` while its source is down.
     schedule: JobSchedule | None = None
-    stored: Stored | None = None
+    stored: StoredBacklog | None = None
 
     def as_json(self) -> dict[str, Any]:
         document: dict[str, Any] = {"capacity": self.policy.capacity}

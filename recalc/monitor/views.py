@@ -13,7 +13,7 @@ from recalc.monitor.overview import look
 @require_safe
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
-    """The process is alive. It asks no other service, since a restart would not mend that one."""
+    """The process is alive. It asks no other service, since a restart would not fix that one."""
     return JsonResponse({"alive": True})
 
 

@@ -5,6 +5,7 @@ database, and run on Django's connection, so they take part in Django's transact
 """
 
 from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid
+from recalc.sql.lookups import one_of
 from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import Statement, as_json, insert_many, snapshot, update_many
 from recalc.sql.tables import table_of
@@ -18,6 +19,7 @@ __all__ = [
     "insert_many",
     "json_rows",
     "new_uuid",
+    "one_of",
     "snapshot",
     "table_of",
     "update_many",

@@ -8,11 +8,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
+from django.db.models import Q
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
+
+from recalc.states import terms
 
 
 class _PerDialect(FunctionElement[Any]):
@@ -114,3 +117,13 @@ def new_uuid() -> sa.ColumnElement[Any]:
             " || substr('89ab', 1 + (random() & 3), 1) || substr(hex(randomblob(8)), 2))"
         ),
     )
+
+
+def where(condition: Q, table: sa.Table) -> sa.ColumnElement[bool]:
+    """One of the conditions in `recalc.states`, spelled so that SQLite uses its partial index."""
+    return sa.and_(*terms(condition, table.c, is_false))
+
+
+def is_false(column: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """`NOT column`, as Django writes it. SQLAlchemy's `~` gives SQLite `column = 0`."""
+    return sa.UnaryExpression(column, operator=sa.custom_op("NOT "))

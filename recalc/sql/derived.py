@@ -8,18 +8,18 @@ from django.db import models
 from sqlalchemy.dialects.postgresql import insert
 
 from recalc.clock import now_ms
-from recalc.sql.constructs import among
-from recalc.sql.outcomes import NOT_FROZEN, OutcomeWriter
+from recalc.sql.constructs import among, is_false, where
+from recalc.sql.outcomes import OutcomeWriter
 from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import Statement, as_json
 from recalc.sql.tables import table_of
-from recalc.states import Lane
+from recalc.states import PENDING, Lane, holds
 
 if TYPE_CHECKING:
     from recalc.models import Derived
 
 
-class Standing(NamedTuple):
+class RowState(NamedTuple):
     key: Any
     generation: int
     settled_generation: int
@@ -30,9 +30,8 @@ class Standing(NamedTuple):
     attempts: int
 
     @property
-    def stale(self) -> bool:
-        done = max(self.settled_generation, self.parked_generation)
-        return self.generation > done and not self.frozen
+    def pending(self) -> bool:
+        return holds(PENDING, self)
 
 
 class DerivedRows:
@@ -45,40 +44,40 @@ class DerivedRows:
         self.parse_key = primary_key.target_field.to_python
         self.table = table_of(model)
         self.key = self.table.c[primary_key.attname]
-        self.outcomes = OutcomeWriter(model, memo_fields)
+        self.writer = OutcomeWriter(model, memo_fields)
 
         columns = self.table.c
-        self.is_stale = sa.and_(
-            columns.generation > columns.settled_generation,
-            columns.generation > columns.parked_generation,
-            NOT_FROZEN,
-        )
+        self.is_pending = where(PENDING, self.table)
         listed = among(self.key, "keys")
-        standing = sa.select(self.key, *(columns[name] for name in Standing._fields[1:]))
-        standing = standing.where(listed).order_by(self.key)
+        state = sa.select(self.key, *(columns[name] for name in RowState._fields[1:]))
+        state = state.where(listed).order_by(self.key)
         # FOR NO KEY UPDATE, which does not block the checks of foreign keys.
         locking = sa.select(self.key).where(listed).order_by(self.key)
-        self._read = Statement(lambda: standing)
-        self._lock = Statement(lambda: standing.with_for_update(key_share=True))
-        self._lock_free = Statement(
+        self._read = Statement(lambda: state)
+        # As a CASE, or the planner may walk the whole index of pending rows.
+        pending = sa.case((self.is_pending, 1), else_=0) == 1
+        self._read_pending = Statement(lambda: state.where(pending))
+        self._lock = Statement(lambda: state.with_for_update(key_share=True))
+        self._try_lock = Statement(
             lambda: locking.with_for_update(key_share=True, skip_locked=True)
         )
         self._raise_one = PreparedStatement(lambda: self._raise(self.key == sa.bindparam("key")))
         self._raise_many = Statement(lambda: self._raise(listed))
         self._create = Statement(self._build_create)
-        self._stale_page = Statement(self._build_stale_page)
+        self._pending_page = Statement(self._build_pending_page)
         self._count_crash = Statement(self._build_count_crash)
         self._freeze = Statement(lambda: self.table.update().where(listed).values(frozen=True))
 
-    def read(self, keys: Collection[Any]) -> list[Standing]:
-        return list(map(Standing._make, self._read(keys=as_json(keys))))
+    def read(self, keys: Collection[Any], *, pending_only: bool = False) -> list[RowState]:
+        read = self._read_pending if pending_only else self._read
+        return list(map(RowState._make, read(keys=as_json(keys))))
 
-    def lock(self, keys: Collection[Any]) -> list[Standing]:
-        return list(map(Standing._make, self._lock(keys=as_json(keys))))
+    def lock(self, keys: Collection[Any]) -> list[RowState]:
+        return list(map(RowState._make, self._lock(keys=as_json(keys))))
 
-    def lock_free(self, keys: Collection[Any]) -> set[Any]:
+    def try_lock(self, keys: Collection[Any]) -> set[Any]:
         """Lock the rows that no one else holds, and return their keys."""
-        return {key for (key,) in self._lock_free(keys=as_json(keys))}
+        return {key for (key,) in self._try_lock(keys=as_json(keys))}
 
     def raise_generations(
         self, keys: set[Any], lane: Lane, quiet_ms: int, max_wait_ms: int
@@ -103,16 +102,16 @@ class DerivedRows:
         """Give each source row its derived row, or touch the one that it has."""
         return dict(self._create(keys=as_json(keys), **_timing(lane, quiet_ms, max_wait_ms)))
 
-    def stale_page(
+    def pending_page(
         self, lane: Lane, after: tuple[int, Any], due_ms: int, limit: int
     ) -> list[tuple[int, Any]]:
-        """Return the `(not_before_ms, key)` of stale rows, oldest first."""
-        return self._stale_page(
+        """Return the `(not_before_ms, key)` of pending rows, oldest first."""
+        return self._pending_page(
             lane=lane.value, after_ms=after[0], after_key=after[1], due_ms=due_ms, limit=limit
         )
 
     def count_crash(self, key: Any) -> tuple[int, int] | None:
-        """Count a run of a stale row as a crash until it ends. Returns generation and count."""
+        """Count a run of a pending row as a crash until it ends. Returns generation and count."""
         return next(iter(self._count_crash(key=key)), None)
 
     def freeze(self, keys: Collection[Any]) -> None:
@@ -123,11 +122,7 @@ class DerivedRows:
         row = self.table.c
         names = "new_lane", "now_ms", "due_ms"
         lane, now, due = (sa.bindparam(name, type_=sa.BigInteger()) for name in names)
-        keeps_place = sa.and_(
-            row.generation > row.settled_generation,
-            row.generation > row.parked_generation,
-            row.lane <= lane,
-        )
+        keeps_place = self.is_pending & (row.lane <= lane)
         deadline = row.stale_since_ms + sa.bindparam("max_wait_ms")
         return {
             "generation": row.generation + 1,
@@ -139,13 +134,15 @@ class DerivedRows:
         }
 
     def _raise(self, which: sa.ColumnElement[bool]) -> sa.ClauseElement:
-        update = self.table.update().where(which, NOT_FROZEN).values(self._touched())
+        update = (
+            self.table.update().where(which, is_false(self.table.c.frozen)).values(self._touched())
+        )
         return update.returning(self.key, self.table.c.generation)
 
     def _build_create(self) -> sa.ClauseElement:
         source_key = table_of(self.source).c[self.source._meta.pk.attname]
         values: dict[str, Any] = {
-            field.attname: self.outcomes.default_of(field)
+            field.attname: self.writer.default_of(field)
             for field in self.model._meta.concrete_fields
         }
         values |= {
@@ -165,13 +162,13 @@ class DerivedRows:
         )
         return upsert.returning(self.key, self.table.c.generation)
 
-    def _build_stale_page(self) -> sa.ClauseElement:
+    def _build_pending_page(self) -> sa.ClauseElement:
         row = self.table.c
         position = row.not_before_ms, self.key
         after = sa.tuple_(sa.bindparam("after_ms"), sa.bindparam("after_key"))
         return (
             sa.select(*position)
-            .where(self.is_stale, row.lane == sa.bindparam("lane"))
+            .where(self.is_pending, row.lane == sa.bindparam("lane"))
             .where(sa.tuple_(*position) > after, row.not_before_ms <= sa.bindparam("due_ms"))
             .order_by(*position)
             .limit(sa.bindparam("limit"))
@@ -179,7 +176,7 @@ class DerivedRows:
 
     def _build_count_crash(self) -> sa.ClauseElement:
         row = self.table.c
-        update = self.table.update().where(self.key == sa.bindparam("key"), self.is_stale)
+        update = self.table.update().where(self.key == sa.bindparam("key"), self.is_pending)
         return update.values(crashes=row.crashes + 1).returning(row.generation, row.crashes)
 
 

@@ -8,16 +8,13 @@ import orjson
 import sqlalchemy as sa
 from django.db import connection, models
 
-from recalc.sql.constructs import differs, json_from_text, json_rows
+from recalc.sql.constructs import differs, is_false, json_from_text, json_rows
 from recalc.sql.results import encoder_of
 from recalc.sql.statement import Row, Statement, as_json
 from recalc.sql.tables import table_of
 
 if TYPE_CHECKING:
     from recalc.models import Derived
-
-# Spelled as in the partial index, or SQLite would not use it.
-NOT_FROZEN = sa.text("NOT frozen")
 
 
 class OutcomeWriter:
@@ -124,7 +121,7 @@ class OutcomeWriter:
         )
         return (
             self._table.update()
-            .where(self._key == new["_key"], fence, NOT_FROZEN)
+            .where(self._key == new["_key"], fence, is_false(row.frozen))
             .values(values | {name: new[name] for name in self.result_fields})
             .returning(self._key, row.changed_generation == row.settled_generation)
         )
@@ -142,7 +139,7 @@ class OutcomeWriter:
         changed = parks & sa.or_(
             row.parked_generation <= row.settled_generation, row.error != new.message
         )
-        # A failure counts only while its generation is the latest: an edit may have mended it.
+        # A failure counts only while its generation is the latest: an edit may have fixed it.
         fence = sa.and_(
             row.generation == generation,
             row.settled_generation < generation,
@@ -150,7 +147,7 @@ class OutcomeWriter:
         )
         return (
             self._table.update()
-            .where(self._key == new["_key"], fence, NOT_FROZEN)
+            .where(self._key == new["_key"], fence, is_false(row.frozen))
             .values(
                 parked_generation=sa.case((parks, generation), else_=row.parked_generation),
                 changed_generation=sa.case((changed, generation), else_=row.changed_generation),

@@ -7,10 +7,10 @@ from typing import Any
 
 from celery import bootsteps
 
+from recalc.compat.kombu import report_dropped_channels_as_disconnected
 from recalc.schedule.connection import ScheduleDown
 from recalc.worker.broker import Broker, queue_of
 from recalc.worker.dispatcher import Dispatcher
-from recalc.worker.reconnecting import report_dropped_channels_as_disconnected
 
 
 class DispatcherStep(bootsteps.StartStopStep):

@@ -6,7 +6,7 @@ from typing import Any
 
 from celery import Celery
 
-from recalc.policy import configured_policy
+from recalc.policy import Policy
 from recalc.schedule.backlog import Claim
 from recalc.worker import tasks
 
@@ -30,7 +30,7 @@ class Broker:
     def has_room(self) -> bool:
         """The real length is read after each message, and for as long as the queue is full."""
         if not self._had_room:
-            self._had_room = self.length() < configured_policy().broker_limit
+            self._had_room = self.length() < Policy.configured().broker_limit
         return self._had_room
 
     def length(self) -> int:
@@ -58,7 +58,7 @@ class Broker:
             argsrepr=shown,
             queue=self._queue,
             connection=self._connect(),
-            time_limit=ceil(configured_policy().timeout_ms / 1000),
+            time_limit=ceil(Policy.configured().timeout_ms / 1000),
             ignore_result=True,
             retry=False,
         )

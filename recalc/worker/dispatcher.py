@@ -6,18 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from threading import Event
 from time import monotonic
-from typing import TYPE_CHECKING, Any
 
-from recalc.policy import configured_policy
-from recalc.registry import jobs
+from recalc.engine.registry import RegisteredJob, jobs
+from recalc.policy import Policy
 from recalc.schedule import chores, leases, rings
 from recalc.worker.broker import Broker
-from recalc.worker.running import claim_batch
+from recalc.worker.execute import claim_batch
 from recalc.worker.sweeper import all_chores
 from recalc.worker.tasks import slot_freed
-
-if TYPE_CHECKING:
-    from recalc.job import Job
 
 logger = logging.getLogger("recalc")
 
@@ -93,14 +89,14 @@ class Dispatcher:
 
     def _heartbeat(self) -> None:
         self._all_slots = leases.heartbeat(self._worker, self._own_slots(), SILENCE_MS)
-        for claim in leases.expire(configured_policy().lease_ms):
+        for claim in leases.expire(Policy.configured().lease_ms):
             if self._broker.has_room():
                 self._broker.send_batch(claim)
         for job in jobs:
             rings.sample(job)
         self._next_heartbeat = monotonic() + HEARTBEAT_MS / 1000
 
-    def _send_batch(self, job: "Job[Any]") -> int | None:
+    def _send_batch(self, job: RegisteredJob) -> int | None:
         claim = claim_batch(job, self._all_slots)
         if isinstance(claim, int):
             return claim
@@ -108,7 +104,7 @@ class Dispatcher:
         return None
 
     def _send_chore(self) -> int | None:
-        claim = chores.claim(self._chores, self._all_slots, configured_policy().lease_ms)
+        claim = chores.claim(self._chores, self._all_slots, Policy.configured().lease_ms)
         if isinstance(claim, int):
             return claim
         lease, name = claim

@@ -1,15 +1,12 @@
-"""Feeds Redis the stale rows that it does not know: bulk work, retries, and lost touches."""
+"""Feeds Redis the pending rows that it does not know: bulk work, retries, and lost touches."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 from recalc.clock import now_ms
+from recalc.engine.registry import RegisteredJob, jobs
 from recalc.policy import MAX_BATCH_SIZE
-from recalc.registry import Chore, chores, jobs
+from recalc.schedule.chores import Chore, chores
 from recalc.states import Lane
-
-if TYPE_CHECKING:
-    from recalc.job import Job
 
 # A live row that fell due more lately than this is most likely in a batch already.
 LIVE_GRACE_MS = 250
@@ -24,19 +21,19 @@ def all_chores() -> dict[str, Chore]:
     return {chore.name: chore for chore in sweeps} | chores
 
 
-def sweep(job: "Job[Any]") -> None:
+def sweep(job: RegisteredJob) -> None:
     _fill(job, Lane.LIVE, now_ms() - LIVE_GRACE_MS)
     _fill(job, Lane.BULK, now_ms())
 
 
-def _fill(job: "Job[Any]", lane: Lane, due_ms: int) -> None:
+def _fill(job: RegisteredJob, lane: Lane, due_ms: int) -> None:
     for page_number in range(MAX_PAGES):
         room, cursor = job.backlog.sweep_position(lane)
         if room < job.policy.batch_size:
             return
         # Room left after a page means a stretch of rows that Redis knows: cross it in long strides.
         limit = MAX_BATCH_SIZE if page_number else min(room, MAX_BATCH_SIZE)
-        page = job.rows.stale_page(lane, cursor or (-1, None), due_ms, limit)
+        page = job.rows.pending_page(lane, cursor or (-1, None), due_ms, limit)
         job.backlog.offer(lane, page, room, last=len(page) < limit)
         if len(page) < limit:
             return

@@ -7,9 +7,9 @@ from celery import shared_task
 from celery.worker.request import Request
 from django.db import close_old_connections
 
-from recalc.registry import jobs
-from recalc.sql.health import spare_health_check
-from recalc.worker import running
+from recalc.compat.django import spare_health_check
+from recalc.engine.registry import jobs
+from recalc.worker import execute
 from recalc.worker.sweeper import all_chores
 
 # Set in the worker's parent, where it spares the dispatcher from polling Redis for a slot.
@@ -29,8 +29,8 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True, "Request":
 @shared_task(name="recalc.batch", **_OPTIONS)
 def batch(job: str, lease: str) -> dict[str, float] | None:
     _check_connections()
-    with running.outliving_redis(f"A batch of {job}"):
-        return running.run_batches(jobs[job], lease)
+    with execute.outliving_redis(f"A batch of {job}"):
+        return execute.run_batches(jobs[job], lease)
     return None
 
 
@@ -38,8 +38,8 @@ def batch(job: str, lease: str) -> dict[str, float] | None:
 @shared_task(name="recalc.chore", send_events=False, **_OPTIONS)
 def chore(name: str, lease: str) -> None:
     _check_connections()
-    with running.outliving_redis(f"The chore '{name}'"):
-        running.run_chore(all_chores()[name], lease)
+    with execute.outliving_redis(f"The chore '{name}'"):
+        execute.run_chore(all_chores()[name], lease)
 
 
 def _check_connections() -> None:

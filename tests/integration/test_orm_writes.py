@@ -4,7 +4,7 @@ import pytest
 from django.db import transaction
 from django.db.models import F
 
-from orders import lifecycle
+from orders.editing import lifecycle
 from orders.models import Line, Order, Totals
 from recalc import FrozenError, Lane
 from recalc.testing import settle
@@ -159,7 +159,7 @@ def test_only_an_unconfirmed_order_can_be_deleted(order, delete):
     ],
 )
 def test_a_status_cannot_be_set_without_freezing(order, write):
-    with pytest.raises(ValueError, match=r"orders\.lifecycle"):
+    with pytest.raises(ValueError, match=r"orders\.editing\.lifecycle"):
         write(order)
 
 

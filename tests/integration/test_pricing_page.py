@@ -1,8 +1,8 @@
 import re
 
-from orders import options
 from orders.pricing.rates import Rates
 from orders.pricing.tax import price
+from orders.totals import providers
 from recalc.testing import settle
 from tests.support import pricing
 from tests.support.orders import line, make_order, totals
@@ -22,8 +22,8 @@ def test_the_custom_provider_prices_orders(db, settings, tmp_path, monkeypatch, 
     (tmp_path / "shop_tax.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     settings.ORDERS_PRICING_PROVIDER = "shop_tax.TenPercent"
-    options.provider.cache_clear()
-    request.addfinalizer(options.provider.cache_clear)
+    providers.provider.cache_clear()
+    request.addfinalizer(providers.provider.cache_clear)
 
     kinds = {}, {"prices_include_tax": True}, {"prices_include_tax": True, "tax_exempt": True}
     orders = [make_order(line("110.00", tax_rate=None), **fields) for fields in kinds]

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from recalc.engine.registry import jobs
 from recalc.testing import settle
 from tests.support.audits import audit
 
@@ -58,7 +59,7 @@ def assert_stable(lab, item, name, value, stored):
         assert type(getattr(row, name)) is type(stored)
     assert lab.summary.changed == [item.pk]
     assert lab.Summary.objects.filter(**{name: stored}).exists() or name == "document"
-    run = audit(lab.summary)
+    run = audit(jobs["summary"])
     assert (run.checked, run.drifted) == (1, 0)
 
 
@@ -113,7 +114,7 @@ def test_a_value_that_does_not_fit_is_drift_and_then_parks(lab, extra):
     item = lab.Item.objects.create()
     settle()
     lab.summary.extra = extra
-    assert audit(lab.summary).findings.get().kind == "fails"
+    assert audit(jobs["summary"]).findings.get().kind == "fails"
     row = recompute(lab, item, **extra)
     assert (row.state, row.error_code) == ("failed", "unstorable")
-    assert audit(lab.summary).drifted == 0
+    assert audit(jobs["summary"]).drifted == 0

@@ -8,9 +8,10 @@ from django.core.management import call_command
 from django.db import models, transaction
 from django.test.utils import isolate_apps
 
-from orders import lifecycle
-from recalc import Lane, backfill
-from recalc.model_checks import result_faults, source_faults
+from orders.editing import lifecycle
+from recalc import Lane
+from recalc.checks.models import result_faults, source_faults
+from recalc.engine import backfill
 from recalc.sources import Touching, TouchingQuerySet
 from recalc.testing import settle
 from tests.support.orders import make_order, totals
@@ -161,7 +162,7 @@ def test_backfill_marks_only_the_rows_that_have_no_result(lab, note, monkeypatch
     monkeypatch.setattr(backfill, "PAGE_ROWS", 2)
     lab.Author.objects.bulk_create([lab.Author() for _ in range(5)])
     assert "activity: 5 marked" in run_backfill()
-    assert [row.lane for row in lab.Activity.objects.stale()] == [Lane.BULK] * 5
+    assert [row.lane for row in lab.Activity.objects.pending()] == [Lane.BULK] * 5
     assert run_backfill("--job=activity") == "activity: 0 marked.\n"
     settle()
     assert sorted(lab.Activity.objects.values_list("notes", flat=True)) == [0] * 5 + [1]

@@ -8,10 +8,10 @@ from threading import Event
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from orders import options
 from orders.pricing.errors import PricingError, ProviderUnavailableError
 from orders.pricing.rates import Rates
 from orders.pricing.stripe_tax import client
+from orders.totals import providers
 from recalc.schedule import connection
 from recalc.schedule.gate import Gate
 from tests.support.pricing import FIGURES, line, order, shown
@@ -26,10 +26,10 @@ def configure(settings):
     def apply(**values):
         for name, value in values.items():
             setattr(settings, name, value)
-        options.provider.cache_clear()
+        providers.provider.cache_clear()
 
     yield apply
-    options.provider.cache_clear()
+    providers.provider.cache_clear()
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def stripe(configure, redis_server, monkeypatch):
 
 
 def price(*lines, **fields):
-    return options.provider().price(order(*lines, **{"country": "DE", **fields}), Rates())
+    return providers.provider().price(order(*lines, **{"country": "DE", **fields}), Rates())
 
 
 def end_the_pause(redis_server):
@@ -194,19 +194,19 @@ def test_anyone_elses_fault_pauses_calls(stripe, redis_server, status, code, cal
         with pytest.raises(ProviderUnavailableError, match=cause):
             price(line(1, 100))
     assert len({call["id"] for call in stripe.calls}) == len(stripe.calls) == calls
-    assert cause in options.tax_gate().paused_by()
+    assert cause in providers.tax_gate().paused_by()
 
     stripe.failure = None
     end_the_pause(redis_server)
     assert price(line(1, 100))["tax"] == 1900
-    assert options.tax_gate().paused_by() == ""
+    assert providers.tax_gate().paused_by() == ""
 
 
 def test_too_many_requests_pause_calls(stripe):
     stripe.failure = 429
     with pytest.raises(ProviderUnavailableError, match="ORDERS_STRIPE_RATE_LIMIT"):
         price(line(1, 100))
-    assert "fewer calls" in options.tax_gate().paused_by()
+    assert "fewer calls" in providers.tax_gate().paused_by()
 
 
 @pytest.mark.parametrize(
@@ -277,7 +277,7 @@ def test_the_queue_for_a_turn_is_bounded(stripe, redis_server):
 def test_a_bad_setting_is_named(stripe, configure, name, value):
     configure(**{name: value})
     with pytest.raises(ImproperlyConfigured, match=name) as caught:
-        options.provider()
+        providers.provider()
     assert "pk_test_public" not in str(caught.value)
 
 
@@ -285,4 +285,4 @@ def test_the_missing_package_is_named(stripe, monkeypatch):
     monkeypatch.setitem(sys.modules, "stripe", None)
     monkeypatch.delitem(sys.modules, client.__name__)
     with pytest.raises(ImproperlyConfigured, match="pip install stripe"):
-        options.provider()
+        providers.provider()

@@ -2,9 +2,9 @@
 
 from django.db import connection
 
-from orders.totals import totals_job
 from recalc.audit import runs
 from recalc.audit.chores import continue_audits
+from tests.support.engine import registered
 
 
 def finish(run):
@@ -14,7 +14,7 @@ def finish(run):
     return run
 
 
-def audit(job=totals_job, **options):
+def audit(job=registered, **options):
     run = finish(runs.start(job, **options)[0])
     assert run.finished_at
     return run

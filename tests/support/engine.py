@@ -2,12 +2,12 @@
 
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
 
 from django.db import connection
 from django.db.models import F
 
-from orders.totals import totals_job
+from orders.totals.job import totals_job
+from recalc.engine.registry import jobs
 from recalc.schedule import leases
 from recalc.schedule.backlog import Backlog, Claim
 from recalc.schedule.connection import breaker, client
@@ -15,8 +15,11 @@ from recalc.worker.sweeper import sweep
 
 LEASES = "recalc:leases"
 
+# The engine's side of `totals_job`.
+registered = jobs["totals"]
 
-def key(name, job=totals_job):
+
+def key(name, job=registered):
     return f"recalc:job:{job.name}:{name}"
 
 
@@ -36,17 +39,17 @@ def deadline(order_id):
     return int(client().hget(key("waiting"), order_id))
 
 
-def set_policy(monkeypatch, job=totals_job, **changes):
+def set_policy(monkeypatch, job=registered, **changes):
     """Windows of minutes by default, so that only `advance` makes anything fall due."""
     slow = {"quiet_ms": 75_000, "max_wait_ms": 500_000, "lease_ms": 1_000_000, "linger_ms": 0}
-    policy = replace(job.policy, **slow | changes)
+    policy = job.policy.model_copy(update=slow | changes)
     monkeypatch.setattr(job, "policy", policy)
     monkeypatch.setattr(job, "backlog", Backlog(job.name, policy, job.rows.parse_key))
     monkeypatch.setattr(breaker, "rest_until", 0.0)
     return policy
 
 
-def advance(ms, job=totals_job):
+def advance(ms, job=registered):
     """Let time pass, by back-dating every time that Redis and the database hold."""
     redis = client()
     for name in key("due", job), LEASES:
@@ -55,28 +58,28 @@ def advance(ms, job=totals_job):
     for name in key("waiting", job), key("held", job):
         if times := redis.hgetall(name):
             redis.hset(name, mapping={row: int(time) - ms for row, time in times.items()})
-    job.model.objects.stale().update(
+    job.model.objects.pending().update(
         not_before_ms=F("not_before_ms") - ms, stale_since_ms=F("stale_since_ms") - ms
     )
 
 
 def pass_quiet_window():
-    advance(totals_job.policy.quiet_ms + 1000)
+    advance(registered.policy.quiet_ms + 1000)
 
 
 def claim(slots=100):
-    claimed = totals_job.backlog.claim(slots, slots)
+    claimed = registered.backlog.claim(slots, slots)
     return claimed if isinstance(claimed, Claim) else None
 
 
 def expire_leases():
     """Returns the batches whose message a dispatcher would send again."""
     client().zadd(LEASES, dict.fromkeys(client().zrange(LEASES, 0, -1), 0) or {"none": 0})
-    return leases.expire(totals_job.policy.lease_ms)
+    return leases.expire(registered.policy.lease_ms)
 
 
 def sweep_now():
-    sweep(totals_job)
+    sweep(registered)
 
 
 class Elsewhere(threading.Thread):

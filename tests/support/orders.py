@@ -4,8 +4,8 @@ from decimal import Decimal
 
 from orders import editing
 from orders.models import Event, Line, Totals
-from orders.totals import totals_job
-from recalc.worker.running import run_batch
+from recalc.worker.execute import run_batch
+from tests.support.engine import registered
 
 DECIMAL_FIELDS = {
     *("quantity", "unit_price", "discount", "tax_rate"),
@@ -49,7 +49,7 @@ def event_types(order_id):
     )
 
 
-def run_due(job=totals_job):
+def run_due(job=registered):
     """Claim and run whatever Redis has due, as a dispatcher and a worker would."""
     summaries = []
     while not isinstance(claim := job.backlog.claim(4, 4), int):

@@ -1,22 +1,23 @@
 import re
-from dataclasses import asdict
 
+import pytest
+
+from config.environment import Environment
+from orders.conf import OrdersSettings
 from recalc.policy import Policy
 from tests.support.stack import ROOT
 
-PAGE = (ROOT / "docs/configuration.md").read_text()
+PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("configuration.md", "pricing.md"))
+# The project sets it from REDIS_URL.
+NOT_A_VARIABLE = {"RECALC_REDIS_URL"}
 
 
-def test_the_page_gives_every_engine_setting_with_its_real_default():
-    documented = dict(re.findall(r"^\| `RECALC_(\w+)` \| `(\w+)` \|", PAGE, re.MULTILINE))
-    defaults = {name.upper(): str(value) for name, value in asdict(Policy()).items()}
+@pytest.mark.parametrize("settings", [Environment, OrdersSettings, Policy])
+def test_the_manual_gives_every_setting_with_its_real_default(settings):
+    rows = dict(re.findall(r"^\| `(\w+)` \| (?:`([^`]+)` \|)?", PAGES, re.MULTILINE))
+    defaults = {settings.name_of(field): value for field, value in settings()}
+    stated = {name: rows[name] for name, value in defaults.items() if rows.get(name)}
 
-    assert defaults.items() <= documented.items()
-
-
-def test_the_page_names_every_variable_that_the_settings_read():
-    source = (ROOT / "config/settings.py").read_text()
-    read = set(re.findall(r'\b(?:text|flag|choice|url)\("(\w+)"', source))
-
-    assert "DATA_DIR" in read
-    assert {name for name in read if f"| `{name}` |" not in PAGE} == set()
+    assert defaults.keys() - rows.keys() <= NOT_A_VARIABLE
+    assert {name for name, value in defaults.items() if value} <= stated.keys()
+    assert settings.parse(stated) == settings()

@@ -13,8 +13,11 @@ from django.core.exceptions import ImproperlyConfigured
 from kombu import Connection
 
 from config.celery import broker_tls, broker_url
-from config.local.datadir import DataDir
+from config.datadir import DataDir
+from config.environment import Environment
 from config.logs import JsonFormatter
+from orders.conf import OrdersSettings
+from recalc.policy import Policy
 from tests.support.stack import ROOT, clean_environment
 
 PRODUCTION = {
@@ -77,6 +80,44 @@ def test_a_deployment_writes_no_files_and_keeps_what_it_was_given(load, tmp_path
 def test_a_bad_value_is_refused_by_name(load, name, value):
     with pytest.raises(ImproperlyConfigured, match=name):
         load(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("settings", "typed", "meant"),
+    [
+        (Policy, "RECALC_QUITE_MS", "RECALC_QUIET_MS"),
+        (Policy, "RECALC_AUDIT_TIME", "RECALC_AUDIT_AT"),
+        (OrdersSettings, "ORDERS_TAX_ROUND", "ORDERS_TAX_ROUNDING"),
+    ],
+)
+def test_a_misspelt_name_is_refused_with_the_right_one(settings, typed, meant):
+    with pytest.raises(
+        ImproperlyConfigured, match=f"{typed} is not a setting. Did you mean {meant}"
+    ):
+        settings.parse({typed: "1"})
+
+
+def test_the_variables_that_kubernetes_adds_are_no_misspelt_settings(load):
+    added = [
+        "ORDERS_SERVICE_HOST",
+        "ORDERS_PORT",
+        "RECALC_WEB_PORT_80_TCP_ADDR",
+        "ORDERS_DB_SERVICE_PORT",
+    ]
+
+    assert not load(**dict.fromkeys(added, "10.0.0.1")).keys() & added
+
+
+@pytest.mark.parametrize(
+    ("word", "meaning"), [("yes", True), (" On ", True), ("0", False), ("No", False)]
+)
+def test_every_flag_takes_the_same_words(word, meaning):
+    assert Policy.parse({"RECALC_AUDIT_REMOTE": word}).audit_remote is meaning
+    assert Environment.parse({"DEBUG": word}).debug is meaning
+    assert (
+        OrdersSettings.parse({"ORDERS_WEBHOOKS_ALLOW_PRIVATE": word}).webhooks_allow_private
+        is meaning
+    )
 
 
 def test_processes_that_start_together_agree_on_one_secret(tmp_path):

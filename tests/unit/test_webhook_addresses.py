@@ -3,7 +3,7 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from orders.events.webhooks.addresses import is_public, validate_url
+from orders.addresses import is_public, validate_url
 
 
 @pytest.mark.parametrize(

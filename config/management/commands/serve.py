@@ -18,6 +18,7 @@ from granian.server import Server
 
 from config.local.ports import require_free_port
 from config.startup import log_backends, relax_garbage_collection
+from recalc.policy import Policy
 
 SHUTDOWN_SECONDS = 35  # a request may wait 30 s for totals
 
@@ -48,7 +49,7 @@ class Command(BaseCommand):
             http=HTTPModes.http1,
             websockets=False,
             workers=workers,
-            blocking_threads=int(settings.RECALC_WEB_THREADS),
+            blocking_threads=Policy.configured().web_threads,
             respawn_failed_workers=True,
             workers_kill_timeout=SHUTDOWN_SECONDS,
             log_level=LogLevels.warning,

@@ -11,8 +11,8 @@ from django.db import OperationalError, connections
 from kombu.exceptions import OperationalError as BrokerError
 
 from config.celery import app
+from config.datadir import DataDir
 from config.local import services, welcome
-from config.local.datadir import DataDir
 from config.local.ports import require_free_port
 from config.local.supervisor import Supervisor
 from config.startup import describe_database, describe_redis

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
 
 import recalc
 from orders.events import feed, numbering
@@ -16,7 +18,7 @@ from orders.events.webhooks.messages import Message, Outcome
 from orders.models import Endpoint, Event, Retry
 from orders.models.webhooks import WEBHOOKS_CHORE
 from recalc.monitor import bounded_count
-from recalc.sql.lookups import one_of
+from recalc.sql import one_of
 
 # Past this many, events of types that an endpoint does not want count as waiting too.
 EXACT_BACKLOG = 20_000
@@ -31,6 +33,12 @@ class Backlog(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.waiting:,} waiting, {self.retrying:,} to retry"
+
+
+@receiver(pre_save, sender=Endpoint)
+def _start_at_the_latest_event(instance: Endpoint, **_: Any) -> None:
+    if instance.sent_sequence is None:
+        instance.sent_sequence = feed.latest().sequence
 
 
 def backlog(endpoint: Endpoint) -> Backlog:

@@ -4,7 +4,6 @@ Nothing counts as sent until `finish` commits, so a round that dies is repeated 
 """
 
 import logging
-import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
@@ -13,12 +12,13 @@ from uuid import uuid4
 from django.db import transaction
 from django.db.models import QuerySet
 
-from orders.events import counters, options
+from orders.conf import OrdersSettings
+from orders.events import counters
 from orders.events.reading import StoredEvent, events_at, events_between
 from orders.events.webhooks.messages import Message, Outcome
 from orders.events.webhooks.sending import CONCURRENCY, STARTING_S
 from orders.models import Delivery, Endpoint, Retry
-from recalc.clock import now_ms
+from recalc.clock import now_ms, retry_at_ms
 from recalc.sql import insert_many
 
 logger = logging.getLogger("orders")
@@ -71,7 +71,7 @@ def begin(endpoint_id: int, last_sequence: int) -> Round | None:
     if not (fresh or retried):
         Endpoint.objects.filter(pk=endpoint_id).update(sent_sequence=through)
         return None
-    lease_s = STARTING_S + options.timeout_s() + LEASE_MARGIN_S
+    lease_s = STARTING_S + OrdersSettings.configured().webhooks_timeout_s + LEASE_MARGIN_S
     endpoint.lease, endpoint.not_before_ms = uuid4(), now_ms() + round(lease_s * 1000)
     endpoint.save(update_fields=["lease", "not_before_ms"])
     return Round(endpoint, fresh, through, retried, attempts)
@@ -121,7 +121,7 @@ def _advance(endpoint: Endpoint, round_: Round, outcomes: Sequence[Outcome]) -> 
     retries = [
         (
             *(endpoint.pk, outcome.message.sequence, outcome.message.attempt),
-            _after_backoff(outcome.message.attempt, MAX_RETRY_DELAY_S),
+            retry_at_ms(outcome.message.attempt, 1000, MAX_RETRY_DELAY_S * 1000),
             outcome.unavailable or outcome.gone,
         )
         for outcome in outcomes
@@ -145,12 +145,7 @@ def _pace(endpoint: Endpoint, outcomes: Sequence[Outcome]) -> None:
         endpoint.error = failed[-1].summary
         unavailable = all(outcome.unavailable for outcome in failed)
         most_s = MAX_PAUSE_UNAVAILABLE_S if unavailable else MAX_PAUSE_REFUSING_S
-        endpoint.not_before_ms = _after_backoff(endpoint.failures, most_s)
+        endpoint.not_before_ms = retry_at_ms(endpoint.failures, 1000, most_s * 1000)
     if asked_s := max((outcome.retry_after_s for outcome in failed), default=0):
         asked_ms = now_ms() + min(asked_s, MAX_RETRY_AFTER_S) * 1000
         endpoint.not_before_ms = max(endpoint.not_before_ms, asked_ms)
-
-
-def _after_backoff(failures: int, most_s: int) -> int:
-    ceiling_ms = min(most_s, 2 ** min(failures, 32)) * 1000
-    return now_ms() + random.randint(ceiling_ms // 2, ceiling_ms)

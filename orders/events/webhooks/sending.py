@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING
 
 from standardwebhooks import Webhook
 
-from orders.events import options
-from orders.events.webhooks.addresses import open_socket
+from orders.addresses import open_socket
+from orders.conf import OrdersSettings
 from orders.events.webhooks.messages import Message, Outcome
 
 if TYPE_CHECKING:
@@ -70,7 +70,11 @@ async def _send(url: str, signer: Webhook, messages: Iterable[Message]) -> list[
 
 
 async def _post(session: "ClientSession", url: str, signer: Webhook, message: Message) -> Outcome:
-    now, started, timeout_s = datetime.now(UTC), monotonic(), options.timeout_s()
+    now, started, timeout_s = (
+        datetime.now(UTC),
+        monotonic(),
+        OrdersSettings.configured().webhooks_timeout_s,
+    )
     headers = {
         "webhook-id": str(message.id),
         "webhook-timestamp": str(int(now.timestamp())),

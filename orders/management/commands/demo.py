@@ -4,11 +4,11 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 import recalc
-from orders.demo import Demo, NotSettledError
+from orders.demo.bursts import Demo, NotSettledError
 from orders.errors import OrderNotFoundError
 from orders.models import Totals
 from orders.pricing.money import format_amount
-from recalc.monitor.health import database_state, workers_running
+from recalc.monitor import database_state, workers_running
 
 BURST_EDITS = 40
 ORDERS = 40

@@ -11,7 +11,7 @@ from django.core.management.base import BaseCommand, CommandError
 from orders.files.export import export_csv
 from orders.management.database import require_database
 from orders.models import Order, Status
-from orders.repricing import in_state
+from orders.totals.state import in_state
 from recalc import State
 
 

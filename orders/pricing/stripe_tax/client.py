@@ -42,7 +42,7 @@ class StripeTaxClient:
             if not _is_the_orders_fault(error):
                 raise self._report(_outage(error)) from None
             self._gate.passed()
-            # Without the request's id, so that parked orders group by cause.
+            # Without the request's id, so that failed orders group by cause.
             message = f"Stripe refused this order: {error.user_message}"
             raise PricingError(message, error.code or "stripe_refused") from None
         except (AttributeError, TypeError, ArithmeticError):

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from recalc.computing import DATABASE_DOWN
+from recalc.errors import DATABASE_DOWN
 from recalc.management import subcommands
 
 

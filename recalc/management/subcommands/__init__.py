@@ -5,15 +5,13 @@ The module's docstring is the help. It defines `add_arguments(parser)`, and `han
 """
 
 from argparse import ArgumentParser
-from typing import Any
 
-from recalc.job import Job
-from recalc.registry import jobs
+from recalc.engine.registry import RegisteredJob, jobs
 
 
 def add_job_option(parser: ArgumentParser) -> None:
     parser.add_argument("--job", choices=sorted(jobs), help="Only this job. The default is all.")
 
 
-def chosen_jobs(name: str | None) -> list[Job[Any]]:
+def chosen_jobs(name: str | None) -> list[RegisteredJob]:
     return [jobs[name]] if name else list(jobs.values())

@@ -13,9 +13,9 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from recalc.audit import runs
 from recalc.audit.following import CancelledError, Follower
-from recalc.audit.models import AuditRun
-from recalc.job import Job
+from recalc.engine.registry import RegisteredJob
 from recalc.management.subcommands import add_job_option, chosen_jobs
+from recalc.models.audit import AuditRun
 from recalc.monitor.words import printable
 
 COUNTS = ("checked", "drifted", "repaired", "skipped", "unchecked")
@@ -65,13 +65,15 @@ def _fail_unless_clean(totals: dict[str, int], *, audited: bool) -> None:
         message = f"{left:,} drifted and not repaired. Run again with --repair."
         raise CommandError(message, returncode=DRIFT_LEFT)
     if totals["unchecked"]:
-        message = f"{totals['unchecked']:,} met a passing failure, and could not be checked."
+        message = f"{totals['unchecked']:,} met a transient failure, and could not be checked."
         raise CommandError(message, returncode=INCOMPLETE)
     if not audited:
         raise CommandError("Nothing was audited.", returncode=INCOMPLETE)
 
 
-def _audit(job: Job[Any], say: Callable[[str], None], *, repair: bool, remote: bool) -> AuditRun:
+def _audit(
+    job: RegisteredJob, say: Callable[[str], None], *, repair: bool, remote: bool
+) -> AuditRun:
     follower = Follower(job, say)
     try:
         while True:

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management import BaseCommand
 from tqdm import tqdm
 
-from recalc.backfill import backfill
+from recalc.engine.backfill import backfill
 from recalc.management.subcommands import add_job_option, chosen_jobs
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from recalc.flushing import flush
+from recalc.engine.flush import flush
 from recalc.management.subcommands import add_job_option, chosen_jobs
 
 
@@ -18,7 +18,7 @@ def handle(command: BaseCommand, *, job: str | None, **_: Any) -> None:
     for chosen in chosen_jobs(job):
         counts = flush(chosen).counts
         command.stdout.write(
-            f"{chosen.name}: {counts['settled']:,} settled, {counts['parked']:,} parked."
+            f"{chosen.name}: {counts['settled']:,} settled, {counts['parked']:,} failed."
         )
         left += counts["retried"] + counts["deferred"]
     if left:

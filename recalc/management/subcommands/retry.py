@@ -1,4 +1,4 @@
-"""Revive parked rows, so that the workers run them again."""
+"""Have the workers run failed rows again."""
 
 from argparse import ArgumentParser
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
-from recalc.flushing import retry
-from recalc.job import Job
+from recalc.engine.flush import retry
+from recalc.engine.registry import RegisteredJob
 from recalc.management.subcommands import add_job_option, chosen_jobs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="*", metavar="ID", help="The default is every parked row.")
+    parser.add_argument("ids", nargs="*", metavar="ID", help="The default is every failed row.")
     add_job_option(parser)
 
 
@@ -22,12 +22,12 @@ def handle(command: BaseCommand, *, ids: list[str], job: str | None, **_: Any) -
         raise CommandError("Say with --job which job these ids belong to.")
     for chosen in jobs:
         keys = _keys(chosen, ids) if ids else None
-        revived = retry(chosen, keys)
-        others = f", {len(keys) - revived:,} not parked" if keys and revived < len(keys) else ""
-        command.stdout.write(f"{chosen.name}: {revived:,} revived{others}.")
+        retried = retry(chosen, keys)
+        others = f", {len(keys) - retried:,} not failed" if keys and retried < len(keys) else ""
+        command.stdout.write(f"{chosen.name}: {retried:,} sent for a retry{others}.")
 
 
-def _keys(job: Job[Any], ids: list[str]) -> set[Any]:
+def _keys(job: RegisteredJob, ids: list[str]) -> set[Any]:
     source = job.rows.source
     keys = set()
     for text in " ".join(ids).replace(",", " ").split():

@@ -60,8 +60,8 @@ def _job_lines(job: JobOverview) -> Iterator[tuple[str, str]]:
     if stored := job.stored:
         for name, lane in ("Live edits", stored.live), ("Bulk work", stored.bulk):
             oldest = f", the oldest for {duration(lane.oldest_s)}" if lane.stale else ""
-            yield name, f"{rows(lane.stale)} stale{oldest}"
-        yield "Parked", rows(stored.parked)
+            yield name, f"{rows(lane.stale)} pending{oldest}"
+        yield "Failed", rows(stored.parked)
         for cause in stored.parked_causes:
             yield "", f"{rows(cause.count)} × {cause.message} (such as id {cause.example})"
 

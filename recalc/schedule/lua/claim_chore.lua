@@ -4,12 +4,12 @@
 
 local lease, lease_ms, slots = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 
-local function free_seat(chore, parallel)
+local function free_step(chore, parallel)
   for number = 1, parallel do
-    local seat = chore .. '#' .. number
-    local holder = redis.call('HGET', CHORES_SEATS, seat)
+    local step = chore .. '#' .. number
+    local holder = redis.call('HGET', CHORE_STEPS, step)
     if not holder or not redis.call('ZSCORE', LEASES, holder) then
-      return seat
+      return step
     end
   end
 end
@@ -20,10 +20,10 @@ for i = 4, #ARGV, 4 do
   local due = tonumber(redis.call('HGET', CHORES_DUE, chore)) or 0
   if due <= now then
     result = 0
-    local seat = free_seat(chore, tonumber(ARGV[i + 2]))
-    if seat and redis.call('ZCARD', LEASES) < slots and (urgent or background_has_room(slots)) then
-      redis.call('HSET', CHORES_SEATS, seat, lease)
-      -- A step that reported more work is followed by two, so a busy chore fills its seats.
+    local step = free_step(chore, tonumber(ARGV[i + 2]))
+    if step and redis.call('ZCARD', LEASES) < slots and (urgent or background_has_room(slots)) then
+      redis.call('HSET', CHORE_STEPS, step, lease)
+      -- A step that reported more work is followed by two, so a busy chore runs all its parallel steps.
       local busy = due < 0 and tonumber(ARGV[i + 2]) > 1
       redis.call('HSET', CHORES_DUE, chore, busy and 0 or now + ARGV[i + 1])
       begin_lease(lease, lease_ms, not urgent, 'chore', chore)

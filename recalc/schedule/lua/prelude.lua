@@ -8,9 +8,9 @@ local WORKERS = 'recalc:workers'            -- zset: worker -> when its heartbea
 local SLOTS = 'recalc:slots'                -- hash: worker -> size of its pool
 local LEASES = 'recalc:leases'              -- zset: lease -> expiry; each takes one slot
 local BACKGROUND = 'recalc:background'      -- set: the leases that are not live edits
-local PRESSED = 'recalc:pressed'            -- flag: live edits lately found no free slot
+local LIVE_WAITS = 'recalc:live-waits'      -- flag: live edits lately found no free slot
 local CHORES_DUE = 'recalc:chores:due'      -- hash: chore -> when it is next due; -1: more work
-local CHORES_SEATS = 'recalc:chores:seats'  -- hash: "chore#n" -> its latest lease
+local CHORE_STEPS = 'recalc:chores:steps'   -- hash: "chore#n" -> its latest lease
 
 -- hash: state (queued or running), and either chore, or job, kind, rows and generations
 local function lease_key(lease)
@@ -72,7 +72,7 @@ local function all_slots()
 end
 
 local function background_has_room(slots)
-  local limit = redis.call('EXISTS', PRESSED) == 1 and 1 or math.max(1, slots - 1)
+  local limit = redis.call('EXISTS', LIVE_WAITS) == 1 and 1 or math.max(1, slots - 1)
   return redis.call('SCARD', BACKGROUND) < limit
 end
 

@@ -4,8 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from orders import editing, lifecycle
+from orders import editing
 from orders.admin import order_page
+from orders.editing import lifecycle
 from orders.models import Line, Order, TaxRate
 from recalc.testing import settle
 from tests.support.orders import line, make_order, quantities, totals

@@ -5,10 +5,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 import recalc
-from orders import editing, lifecycle, limits
+from orders import editing, limits
+from orders.demo.samples import add_samples
+from orders.editing import lifecycle
 from orders.models import Change, Line, Order
-from orders.samples import add_samples
-from orders.totals import totals_job
+from orders.totals.job import totals_job
 from recalc.testing import settle
 from tests.support.admin import LIST, Page, client_with, url_of
 from tests.support.orders import add_line, line, make_order, quantities, totals

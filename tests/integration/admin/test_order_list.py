@@ -2,11 +2,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from orders import editing, lifecycle
+from orders import editing
 from orders.admin import actions, order_list
+from orders.demo.samples import add_samples
+from orders.editing import lifecycle
 from orders.models import Line, Order, ShippingRate, TaxRate
-from orders.repricing import reprice_next_chunk
-from orders.samples import add_samples
+from orders.totals.repricing import reprice_next_chunk
 from recalc.testing import settle
 from tests.support.admin import LIST, Page, client_with, url_of
 from tests.support.orders import add_line, line, make_order, totals

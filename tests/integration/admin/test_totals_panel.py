@@ -4,11 +4,11 @@ import pytest
 from django.db import connection
 
 import recalc
-from orders import lifecycle
 from orders.admin import order_page
+from orders.editing import lifecycle
 from orders.models import Order
-from orders.repricing import reprice_next_chunk
-from orders.totals import totals_job
+from orders.totals.job import totals_job
+from orders.totals.repricing import reprice_next_chunk
 from recalc.testing import settle
 from tests.support.admin import LIST, Page, url_of
 from tests.support.orders import add_line, line, make_order

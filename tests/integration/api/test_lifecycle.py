@@ -3,15 +3,15 @@ from decimal import Decimal
 import pytest
 from django.db import models
 
-from orders import lifecycle
+from orders.editing import lifecycle
 from orders.models import Line, TaxRate
 from orders.pricing.errors import ProviderUnavailableError
 from orders.pricing.provider import TableProvider
-from orders.totals import totals_job
-from recalc.freezing import evaluate
+from recalc.engine.freeze import evaluate
+from recalc.engine.write import store
 from recalc.testing import settle
-from recalc.writing import store
 from tests.support.api import LINE, at_once, problem
+from tests.support.engine import registered
 
 TAXED = LINE | {"tax_rate": 20}
 BY_TABLE = LINE | {"tax_rate": None}
@@ -100,10 +100,10 @@ def test_edits_that_land_while_confirm_prices_are_in_the_frozen_total(api, monke
     order, left = api.create(TAXED), [True] * edits
 
     def price_then_edit(*arguments):
-        round_ = evaluate(*arguments)
+        outcomes = evaluate(*arguments)
         if left and left.pop():
             at_once(lambda: api.patch(f"{order}/lines", {"add": [TAXED]}))
-        return round_
+        return outcomes
 
     monkeypatch.setattr(lifecycle, "evaluate", price_then_edit)
     confirmed = api.post(f"{order}/confirm").json()
@@ -115,9 +115,9 @@ def test_a_batch_that_lands_after_a_confirm_changes_nothing(api):
     rate = TaxRate.objects.create(rate=10)
     order = api.create(BY_TABLE)
     key = api.get(order).json()["id"]
-    in_flight = evaluate(totals_job, key)
+    in_flight = evaluate(registered, key)
     TaxRate.objects.filter(pk=rate.pk).update(rate=20)
     confirmed = api.post(f"{order}/confirm").json()
-    store(totals_job, in_flight, [key])
+    store(registered, in_flight, [key])
     assert api.get(order).json() == confirmed
     assert confirmed["totals"]["total"] == "12.00"

@@ -1,7 +1,7 @@
 import pytest
 
-from orders import repricing
 from orders.models import RateChange, ShippingRate, TaxRate, rates
+from orders.totals import repricing
 from recalc.testing import settle
 from tests.support.api import LINE, problem
 

@@ -7,13 +7,14 @@ from unittest.mock import Mock
 import pytest
 from django.core.management import CommandError, call_command
 
-from orders.totals import TotalsJob, totals_job
+from orders.totals.job import TotalsJob, totals_job
 from recalc import PermanentError
 from recalc.audit import partitions, runs
 from recalc.audit.chores import continue_audits
-from recalc.audit.models import AuditRun
+from recalc.models.audit import AuditRun
 from recalc.testing import settle
 from tests.support.audits import tamper
+from tests.support.engine import registered
 from tests.support.orders import totals
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -71,7 +72,7 @@ def test_an_interrupted_command_resumes(orders, monkeypatch):
 
 def test_a_repair_follows_a_joined_audit_that_only_reports(orders):
     tamper(orders[0])
-    runs.start(totals_job)
+    runs.start(registered)
     assert command("--repair")[0] == 0
     first, second = AuditRun.objects.order_by("pk")
     assert first.finished_at <= second.started_at
@@ -79,7 +80,7 @@ def test_a_repair_follows_a_joined_audit_that_only_reports(orders):
 
 
 def test_an_audit_can_be_cancelled(orders, monkeypatch):
-    runs.start(totals_job)
+    runs.start(registered)
     continue_audits()
     assert "cancelled" in command("--cancel")[2]
     assert not continue_audits()
@@ -91,7 +92,7 @@ def test_an_audit_can_be_cancelled(orders, monkeypatch):
 
 
 def test_a_remote_job_is_audited_only_when_asked(orders, monkeypatch):
-    runs.start(totals_job)
+    runs.start(registered)
     calls, compute = [], totals_job.compute
     monkeypatch.setattr(TotalsJob, "remote", True)
     monkeypatch.setattr(totals_job, "compute", lambda data: calls.append(1) or compute(data))

@@ -2,13 +2,13 @@
 
 import pytest
 
-from orders import lifecycle
+from orders.editing import lifecycle
 from orders.models import Order, TaxRate, Totals
-from orders.repricing import reprice_next_chunk
-from orders.totals import totals_job
+from orders.totals.repricing import reprice_next_chunk
 from recalc.audit import partitions, runs
 from recalc.testing import settle
 from tests.support.audits import audit, counts, finish, found, raw, tamper
+from tests.support.engine import registered
 from tests.support.orders import add_line, event_types, line, make_order, totals
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -51,16 +51,16 @@ def test_pending_and_confirmed_orders_are_left_alone(orders):
 
 
 def test_rows_that_fail_compute_or_lack_totals_are_drift(orders):
-    parked, mended = (make_order(line(tax_rate=None)) for _ in range(2))
+    parked, fixed = (make_order(line(tax_rate=None)) for _ in range(2))
     settle()
-    raw("UPDATE orders_line SET tax_rate = 0 WHERE order_id = %s", mended)
+    raw("UPDATE orders_line SET tax_rate = 0 WHERE order_id = %s", fixed)
     raw("UPDATE orders_line SET tax_rate = NULL WHERE order_id = %s", orders[0])
     raw("DELETE FROM orders_totals WHERE order_id = %s", orders[1])
     run = audit(repair=True)
-    assert found(run) == {orders[0]: "fails", orders[1]: "missing", mended: "computes"}
+    assert found(run) == {orders[0]: "fails", orders[1]: "missing", fixed: "computes"}
     assert counts(run) == (12, 3, 3, 0)
     settle()
-    states = [totals(order).state for order in (orders[0], orders[1], mended, parked)]
+    states = [totals(order).state for order in (orders[0], orders[1], fixed, parked)]
     assert states == ["failed", "current", "current", "failed"]
     assert counts(audit()) == (12, 0, 0, 0)
 
@@ -72,22 +72,22 @@ def test_an_order_that_a_rate_change_has_not_reached_is_no_drift(reached_meanwhi
     settle()
     rate.rate = 20
     rate.save()
-    run, _ = runs.start(totals_job)
-    partition = partitions.claim(totals_job, run.pk)
-    inspection = partitions.inspect(totals_job, partition)
+    run, _ = runs.start(registered)
+    partition = partitions.claim(registered, run.pk)
+    inspection = partitions.inspect(registered, partition)
     assert len(inspection.suspects) == 1
     if reached_meanwhile:
         reprice_next_chunk()
-    partitions.checkpoint(totals_job, partition, inspection)
+    partitions.checkpoint(registered, partition, inspection)
     assert counts(finish(run)) == (0, 0, 0, 1)
 
 
 def test_an_order_edited_or_deleted_during_the_step_is_no_drift(orders):
     tamper(*orders[:3])
-    run, _ = runs.start(totals_job, repair=True)
-    partition = partitions.claim(totals_job, run.pk)
-    inspection = partitions.inspect(totals_job, partition)
+    run, _ = runs.start(registered, repair=True)
+    partition = partitions.claim(registered, run.pk)
+    inspection = partitions.inspect(registered, partition)
     add_line(orders[0])
     Order.objects.get(pk=orders[1]).delete()
-    partitions.checkpoint(totals_job, partition, inspection)
+    partitions.checkpoint(registered, partition, inspection)
     assert counts(finish(run)) == (8, 1, 1, 2)

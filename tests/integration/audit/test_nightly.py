@@ -8,11 +8,12 @@ import pytest
 from django.core import checks
 from django.db import connection
 
-from orders.totals import TotalsJob, totals_job
+from orders.totals.job import TotalsJob
 from recalc.audit import runs
-from recalc.audit.models import AuditRun
 from recalc.audit.nightly import start_due_audits
+from recalc.models.audit import AuditRun
 from tests.support.audits import finish
+from tests.support.engine import registered
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -44,7 +45,7 @@ def test_missed_nights_are_made_up_for_with_one_audit():
 
 def test_it_waits_for_an_audit_that_is_under_way():
     assert not starts_at("2026-05-01 12:00")
-    manual, _ = runs.start(totals_job)
+    manual, _ = runs.start(registered)
     assert not starts_at("2026-05-02 03:00")
     finish(manual)
     assert starts_at("2026-05-02 03:20")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from orders.totals import totals_job
 from recalc.audit import findings, runs
-from recalc.audit.models import AuditRun
+from recalc.models.audit import AuditRun
 from tests.support.audits import audit, counts, raw, tamper
+from tests.support.engine import registered
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -26,7 +26,7 @@ def test_old_runs_are_dropped(monkeypatch):
 def test_the_admin_shows_runs_and_findings_as_text(orders, admin_client):
     raw("UPDATE orders_totals SET currency = '<b>' WHERE order_id = %s", orders[0])
     run = audit()
-    unfinished, _ = runs.start(totals_job)
+    unfinished, _ = runs.start(registered)
     listing = admin_client.get("/admin/recalc/auditrun/").text
     assert "Finished in" in listing
     assert "0 of 10 rows" in listing

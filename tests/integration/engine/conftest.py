@@ -5,12 +5,12 @@ import pytest
 def policy(transactional_db, redis_server, monkeypatch):
     """Slow windows and a provider that can fail. Call it to change the policy further."""
     # Imported late: pytest reads this file before Django is set up.
-    from orders import options
+    from orders.totals import providers
     from tests.support.engine import set_policy
     from tests.support.faulty import Faulty
 
     set_policy(monkeypatch)
-    monkeypatch.setattr(options, "provider", Faulty)
+    monkeypatch.setattr(providers, "provider", Faulty)
     return lambda **changes: set_policy(monkeypatch, **changes)
 
 

@@ -5,24 +5,24 @@ from django.core.management import call_command
 from django.core.management.base import SystemCheckError
 
 from config.celery import app
-from orders import options
 from orders.models import Order, Totals
-from orders.totals import totals_job
-from recalc import BacklogFullError, touching
-from recalc.policy import configured_policy
-from recalc.registry import Chore
+from orders.totals import providers
+from recalc import BacklogFullError
+from recalc.engine import touch
 from recalc.schedule import chores, leases
+from recalc.schedule.chores import Chore
 from recalc.schedule.connection import client
-from recalc.worker import running
+from recalc.worker import execute
 from recalc.worker.broker import Broker
 from recalc.worker.dispatcher import Dispatcher
-from recalc.worker.running import run_batch, run_chore
+from recalc.worker.execute import run_batch, run_chore
 from tests.support.engine import (
     claim,
     counter,
     expire_leases,
     key,
     pass_quiet_window,
+    registered,
     sweep_now,
     token,
 )
@@ -35,10 +35,8 @@ def configure(settings):
     def change(**values):
         for name, value in values.items():
             setattr(settings, name, value)
-        configured_policy.cache_clear()
 
-    yield change
-    configured_policy.cache_clear()
+    return change
 
 
 def bulk_orders(count):
@@ -54,17 +52,17 @@ def test_when_full_the_caller_prices_its_own_order(policy):
     assert (counter("overflowed"), counter("caller_ran")) == (1, 1)
 
 
-@pytest.mark.parametrize("reason", ["remote provider", "no seat", "error"])
+@pytest.mark.parametrize("reason", ["remote provider", "no thread", "error"])
 def test_overflow_that_the_caller_cannot_run_is_left_to_the_sweeper(policy, monkeypatch, reason):
     policy(capacity=1)
     make_order()
     with monkeypatch.context() as patch:
         if reason == "remote provider":
-            patch.setattr(options, "provider", RemoteFaulty)
-        elif reason == "no seat":
-            patch.setattr(touching._caller_seats(), "_value", 0)
+            patch.setattr(providers, "provider", RemoteFaulty)
+        elif reason == "no thread":
+            patch.setattr(touch._caller_threads(), "_value", 0)
         else:
-            patch.setattr(totals_job.rows, "read", None)
+            patch.setattr(registered.rows, "read", None)
         extra = make_order()
     assert totals(extra).state == "pending"
     pass_quiet_window()
@@ -91,20 +89,20 @@ def test_reject_refuses_before_anything_is_saved(policy, redis_server):
 
 def test_batches_in_flight_follow_the_workers_slots(policy):
     policy(batch_size=1)
-    totals_job.backlog.touch(dict.fromkeys(range(1, 9), 1), 0, 0)
+    registered.backlog.touch(dict.fromkeys(range(1, 9), 1), 0, 0)
     leases.heartbeat("gone", 16, 0)
     leases.heartbeat("one", 1, 60_000)
     slots = leases.heartbeat("two", 2, 60_000)
     claims = [claim(slots) for _ in range(4)]
     assert [bool(each) for each in claims] == [True, True, True, False]
-    run_batch(totals_job, claims[0].lease)
+    run_batch(registered, claims[0].lease)
     assert claim(slots)
 
 
 def test_the_broker_never_passes_its_limit_even_as_leases_expire(policy, configure):
     configure(RECALC_BROKER_LIMIT=20)
     policy(batch_size=1)
-    totals_job.backlog.touch(dict.fromkeys(range(1, 99), 1), 0, 0)
+    registered.backlog.touch(dict.fromkeys(range(1, 99), 1), 0, 0)
     broker = Broker(app)
     for _ in range(3):
         dispatcher = Dispatcher(Broker(app), "worker", lambda: 1000)
@@ -121,27 +119,31 @@ def test_bulk_work_stays_in_the_database_and_leaves_a_slot_free(policy):
     sweep_now()
     assert client().zcard(key("ready")) == 160
     assert [bool(claim(slots=4)) for _ in range(4)] == [True, True, True, False]
-    totals_job.backlog.touch({999: 1}, 0, 0)
+    registered.backlog.touch({999: 1}, 0, 0)
     assert claim(slots=4).kind == "live"
 
 
 def test_the_pieces_of_a_crashed_batch_leave_a_slot_free_too(policy):
-    totals_job.backlog.touch(dict.fromkeys(range(10), 1), 0, 0)
-    totals_job.backlog.start(claim().lease)
+    registered.backlog.touch(dict.fromkeys(range(10), 1), 0, 0)
+    registered.backlog.start(claim().lease)
     expire_leases()
     assert [bool(claim(slots=4)) for _ in range(4)] == [True, True, True, False]
-    totals_job.backlog.touch({999: 1}, 0, 0)
+    registered.backlog.touch({999: 1}, 0, 0)
     assert claim(slots=4).kind == "live"
 
 
 def test_bulk_work_is_refilled_at_half_and_runs_each_order_once(policy):
     policy(batch_size=10)
     bulk_orders(600)
-    sweep = Chore(totals_job.backlog.sweep_chore, sweep_now, every_ms=600_000, urgent=True)
+    sweep = Chore(registered.backlog.sweep_chore, sweep_now, every_ms=600_000, urgent=True)
     # One pass of the sweeper's timer; all later refills must be asked for.
     while (chore := chores.claim([sweep], 4, 60_000)) != -1 or (batch := claim()):
-        run_chore(sweep, chore[0]) if chore != -1 else run_batch(totals_job, batch.lease)
-    assert (Totals.objects.stale().count(), counter("computed"), counter("batches")) == (0, 600, 60)
+        run_chore(sweep, chore[0]) if chore != -1 else run_batch(registered, batch.lease)
+    assert (Totals.objects.pending().count(), counter("computed"), counter("batches")) == (
+        0,
+        600,
+        60,
+    )
 
 
 @pytest.mark.parametrize(
@@ -151,20 +153,20 @@ def test_a_task_takes_more_bulk_work_while_it_has_time_and_a_slot(
     policy, monkeypatch, slots, follow_on_s, settled
 ):
     policy(batch_size=100)
-    monkeypatch.setattr(running, "FOLLOW_ON_S", follow_on_s)
+    monkeypatch.setattr(execute, "FOLLOW_ON_S", follow_on_s)
     leases.heartbeat("worker", slots, 600_000)
     bulk_orders(600)
     sweep_now()
-    assert running.run_batches(totals_job, claim().lease)["settled"] == settled
-    assert Totals.objects.stale().count() == 600 - settled
+    assert execute.run_batches(registered, claim().lease)["settled"] == settled
+    assert Totals.objects.pending().count() == 600 - settled
 
 
 def test_bulk_work_keeps_a_share_behind_a_flood_of_live_edits(policy):
     policy(batch_size=10)
     bulk_orders(600)
-    totals_job.backlog.touch(dict.fromkeys(range(10_000, 10_200), 1), 0, 0)
+    registered.backlog.touch(dict.fromkeys(range(10_000, 10_200), 1), 0, 0)
     sweep_now()
-    kinds = [run_batch(totals_job, claim(slots=4).lease)["kind"] for _ in range(12)]
+    kinds = [run_batch(registered, claim(slots=4).lease)["kind"] for _ in range(12)]
     assert kinds == ["live", "live", "live", "swept"] * 3
 
 
@@ -189,14 +191,14 @@ def test_a_busy_chore_leaves_a_slot_free_and_yields_more_to_waiting_edits():
     chore = Chore("scan", lambda: True, every_ms=600_000, parallel=9)
     running = [chores.claim([chore], 4, 60_000)]
     for _ in range(5):
-        run_chore(chore, running.pop()[0])
+        run_chore(chore, execute.pop()[0])
         while isinstance(step := chores.claim([chore], 4, 60_000), tuple):
-            running.append(step)
+            execute.append(step)
     assert len(running) == 3
 
-    totals_job.backlog.touch({1: 1}, 0, 0)
+    registered.backlog.touch({1: 1}, 0, 0)
     assert claim(slots=3) is None
-    assert client().persist("recalc:pressed")
+    assert client().persist("recalc:live-waits")
     run_chore(chore, running[0][0])
     assert chores.claim([chore], 4, 60_000) == 0
 
@@ -210,7 +212,7 @@ def test_a_failing_chore_is_logged_and_frees_its_slot(caplog):
 
 def test_the_ring_of_recent_batches_drops_the_oldest():
     for number in range(1, 121):
-        totals_job.backlog.touch({number: 1}, 0, 0)
+        registered.backlog.touch({number: 1}, 0, 0)
         run_due()
     assert client().llen(key("recent")) == 100
     assert client().keys(key("token:*")) == client().keys("recalc:lease*") == []
@@ -220,11 +222,12 @@ def test_the_ring_of_recent_batches_drops_the_oldest():
     ("values", "message"),
     [
         ({"RECALC_QUIET_MS": "6000"}, r"RECALC_QUIET_MS \(6000\) is more than RECALC_MAX_WAIT_MS"),
-        ({"RECALC_QUIET_MS": "1s"}, "must be a whole number"),
-        ({"RECALC_CAPACITY": "0"}, "RECALC_CAPACITY is 0"),
-        ({"RECALC_BATCH_SIZE": "5000"}, "Use at most 2000"),
-        ({"RECALC_WHEN_FULL": "drop"}, "Use caller_runs or reject"),
-        ({"RECALC_LEASE_MS": "10"}, "would expire before"),
+        ({"RECALC_QUIET_MS": "1s"}, "RECALC_QUIET_MS: Input should be a valid integer"),
+        ({"RECALC_CAPACITY": "0"}, "RECALC_CAPACITY: Input should be greater than 0"),
+        ({"RECALC_BATCH_SIZE": "5000"}, "RECALC_BATCH_SIZE: .* less than or equal to 2000"),
+        ({"RECALC_WHEN_FULL": "drop"}, "RECALC_WHEN_FULL: .* 'caller_runs' or 'reject'"),
+        ({"RECALC_LEASE_MS": "10"}, "RECALC_LEASE_MS: .* greater than or equal to 500"),
+        ({"RECALC_QUITE_MS": "10"}, "Did you mean RECALC_QUIET_MS"),
         ({"RECALC_REDIS_URL": ""}, "RECALC_REDIS_URL is not set"),
     ],
 )

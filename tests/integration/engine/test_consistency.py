@@ -6,12 +6,14 @@ import threading
 import pytest
 from django.db import connection, transaction
 
-from orders import editing, lifecycle, loading
+from orders import editing
+from orders.editing import lifecycle
 from orders.models import Line, TaxRate
-from orders.totals import totals_job
-from recalc import runner
+from orders.totals import loading
+from orders.totals.job import totals_job
+from recalc.engine.run import run_rows
 from recalc.testing import settle
-from recalc.worker.running import run_batch
+from recalc.worker.execute import run_batch
 from tests.support.engine import (
     Elsewhere,
     claim,
@@ -19,6 +21,7 @@ from tests.support.engine import (
     expire_leases,
     pass_quiet_window,
     paused_run,
+    registered,
     sweep_now,
 )
 from tests.support.orders import add_line, event_types, line, make_order, run_due, totals
@@ -28,7 +31,7 @@ from tests.support.waiting import wait_until
 def test_a_stalled_run_is_refused_once_a_later_generation_has_settled():
     order = make_order()
     pass_quiet_window()
-    with paused_run(run_batch, totals_job, claim().lease):
+    with paused_run(run_batch, registered, claim().lease):
         add_line(order)
         expire_leases()
         run_due()
@@ -40,9 +43,9 @@ def test_a_stalled_run_is_refused_once_a_later_generation_has_settled():
 def test_an_expired_run_cannot_release_its_successors_rows():
     order = make_order()
     pass_quiet_window()
-    with paused_run(run_batch, totals_job, claim().lease):
+    with paused_run(run_batch, registered, claim().lease):
         expire_leases()
-        totals_job.backlog.start(claim().lease)
+        registered.backlog.start(claim().lease)
     editing.recalculate(order, actor="test")
     assert claim() is None
 
@@ -61,7 +64,7 @@ def test_the_order_its_lines_and_the_rates_are_read_in_one_snapshot(monkeypatch)
         return read_lines(**parameters)
 
     monkeypatch.setattr(loading, "_lines", read_lines_after_an_edit)
-    runner.run(totals_job, [order])
+    run_rows(registered, [order])
     row = totals(order)
     assert (row.settled_generation, row.total, row.state) == (1, 1100, "pending")
 
@@ -77,7 +80,7 @@ def test_computing_holds_no_transaction(monkeypatch, database):
         return compute(data)
 
     monkeypatch.setattr(totals_job, "compute", spy)
-    runner.run(totals_job, [make_order()])
+    run_rows(registered, [make_order()])
     assert open_transactions == [False]
 
 
@@ -86,7 +89,7 @@ def test_a_batch_over_the_cap_on_lines_is_loaded_in_rounds(monkeypatch):
     sizes = [2, 2, 2, 9, 5, 1]
     orders = [make_order(*[line()] * size) for size in sizes]
     assert list(loading.load_orders(orders)) == orders[:2]
-    runner.run(totals_job, orders)
+    run_rows(registered, orders)
     assert [totals(order).total for order in orders] == [size * 1000 for size in sizes]
 
 
@@ -94,7 +97,7 @@ def test_a_late_batch_touch_or_sweep_leaves_a_confirmed_order_alone():
     TaxRate.objects.create(rate=10)
     order = make_order(line(tax_rate=None))
     pass_quiet_window()
-    with paused_run(run_batch, totals_job, claim().lease):
+    with paused_run(run_batch, registered, claim().lease):
         add_line(order)
         lifecycle.confirm(order, actor="test")
     TaxRate.objects.update(rate=20)
@@ -137,7 +140,7 @@ def open_edit(row_locks):
 def test_one_open_edit_does_not_stall_its_batch(open_edit):
     busy, *others = (make_order() for _ in range(4))
     commit = open_edit(busy)
-    report = runner.run(totals_job, [busy, *others])
+    report = run_rows(registered, [busy, *others])
     assert (report.counts["settled"], report.counts["deferred"]) == (3, 1)
     commit()
     settle()
@@ -145,10 +148,10 @@ def test_one_open_edit_does_not_stall_its_batch(open_edit):
 
 
 def test_a_locked_row_is_written_alone_once_it_is_free(open_edit, monkeypatch):
-    monkeypatch.setattr("recalc.writing.LOCK_TIMEOUT_MS", 30_000)
+    monkeypatch.setattr("recalc.engine.write.LOCK_TIMEOUT_MS", 30_000)
     busy, free = make_order(), make_order()
     commit = open_edit(busy)
-    run = Elsewhere(runner.run, totals_job, [busy, free])
+    run = Elsewhere(run_rows, registered, [busy, free])
     wait_until(lambda: totals(free).state == "current")
     commit()
     assert run.result().counts["settled"] == 2
@@ -163,7 +166,7 @@ def test_writers_of_many_orders_and_batches_do_not_deadlock(row_locks):
         for _ in range(25):
             chosen = chance.sample(orders, 6)
             Line.objects.filter(order__in=chosen).update(quantity=chance.randint(1, 9))
-            runner.run(totals_job, chance.sample(orders, 8))
+            run_rows(registered, chance.sample(orders, 8))
 
     for writer in [Elsewhere(write, seed) for seed in range(4)]:
         writer.result()

@@ -6,9 +6,8 @@ from django.test.utils import CaptureQueriesContext
 
 from orders import editing
 from orders.models import Order
-from orders.totals import totals_job
 from recalc.schedule.connection import client
-from recalc.worker.running import run_batch
+from recalc.worker.execute import run_batch
 from tests.support.engine import (
     Elsewhere,
     advance,
@@ -19,6 +18,7 @@ from tests.support.engine import (
     key,
     pass_quiet_window,
     paused_run,
+    registered,
     sweep_now,
     token,
 )
@@ -71,16 +71,16 @@ def test_a_second_burst_gets_a_fresh_max_wait():
 
 
 def test_touches_in_reverse_do_not_lower_the_token():
-    totals_job.backlog.touch({7: 2}, 1000, 5000)
-    totals_job.backlog.touch({7: 1}, 1000, 5000)
+    registered.backlog.touch({7: 2}, 1000, 5000)
+    registered.backlog.touch({7: 1}, 1000, 5000)
     assert token(7) == "2"
 
 
 def test_keys_and_generations_of_many_digits_stay_exact():
     big = 2**63 - 1
-    totals_job.backlog.touch({big: 10**15 + 1}, 0, 0)
+    registered.backlog.touch({big: 10**15 + 1}, 0, 0)
     assert token(big) == str(10**15 + 1)
-    assert totals_job.backlog.start(claim().lease).keys == [big]
+    assert registered.backlog.start(claim().lease).keys == [big]
 
 
 def test_a_superseded_order_is_dropped_and_keeps_its_deadline():
@@ -88,7 +88,7 @@ def test_a_superseded_order_is_dropped_and_keeps_its_deadline():
     pass_quiet_window()
     queued, before = claim(), deadline(order)
     add_line(order)
-    assert run_batch(totals_job, queued.lease)["superseded"] == 1
+    assert run_batch(registered, queued.lease)["superseded"] == 1
     assert (counter("computed"), deadline(order)) == (0, before)
 
     pass_quiet_window()
@@ -103,7 +103,7 @@ def test_a_slow_broker_cannot_supersede_every_task(policy):
         pass_quiet_window()
         queued = claim()
         add_line(order)
-        run_batch(totals_job, queued.lease)
+        run_batch(registered, queued.lease)
     assert (counter("superseded"), totals(order).state) == (3, "current")
 
 
@@ -117,7 +117,7 @@ def test_a_missing_token_means_ask_the_database():
 
 def test_the_database_wins_over_a_token_from_before_a_restore():
     order = make_order()
-    totals_job.backlog.touch({order: 99}, 75_000, 500_000)
+    registered.backlog.touch({order: 99}, 75_000, 500_000)
     add_line(order)
     pass_quiet_window()
     run_due()
@@ -127,7 +127,7 @@ def test_the_database_wins_over_a_token_from_before_a_restore():
 def test_edits_during_a_run_get_exactly_one_more_run():
     order = make_order()
     pass_quiet_window()
-    with paused_run(run_batch, totals_job, claim().lease):
+    with paused_run(run_batch, registered, claim().lease):
         for _ in range(3):
             add_line(order)
         advance(600_000)
@@ -163,7 +163,7 @@ def test_recalculate_skips_the_quiet_window_and_an_unchanged_result_makes_no_eve
 def test_a_batch_lingers_only_for_orders_that_follow(policy, others_due_after_s, wait_s, size):
     policy(linger_ms=60_000, batch_size=6)
     for order, after_s in enumerate([0, *others_due_after_s]):
-        totals_job.backlog.touch({order: 1}, after_s * 1000, 100_000)
+        registered.backlog.touch({order: 1}, after_s * 1000, 100_000)
     if wait_s:
         advance((wait_s - 5) * 1000)
         assert claim() is None
@@ -175,7 +175,7 @@ def test_an_order_deleted_meanwhile_is_skipped():
     before, during, kept = make_order(), make_order(), make_order()
     pass_quiet_window()
     Order.objects.filter(pk=before).delete()
-    with paused_run(run_batch, totals_job, claim().lease) as run:
+    with paused_run(run_batch, registered, claim().lease) as run:
         Order.objects.filter(pk=during).delete()
     assert (run.result()["settled"], totals(kept).state) == (1, "current")
     assert event_types(before) == event_types(during) == ["order.deleted"]
@@ -183,7 +183,7 @@ def test_an_order_deleted_meanwhile_is_skipped():
 
 def test_two_dispatchers_share_ten_thousand_due_orders():
     orders = Order.objects.bulk_create(Order(currency="EUR") for _ in range(10_000))
-    totals_job.backlog.touch(dict.fromkeys((order.pk for order in orders), 1), 0, 0)
+    registered.backlog.touch(dict.fromkeys((order.pk for order in orders), 1), 0, 0)
     dispatchers = [Elsewhere(run_due), Elsewhere(run_due)]
     sizes = [batch["claimed"] for each in dispatchers for batch in each.result()]
     assert sizes == [500] * 20
@@ -203,7 +203,7 @@ def test_statements_and_round_trips_do_not_grow_with_the_batch(monkeypatch):
         pass_quiet_window()
         calls.clear()
         with CaptureQueriesContext(connection) as statements:
-            assert run_batch(totals_job, claim().lease)["settled"] == size
+            assert run_batch(registered, claim().lease)["settled"] == size
         return len(statements), len(calls)
 
     cost(1)  # loads the scripts

@@ -7,12 +7,13 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from orders.models import Order, Totals
-from orders.totals import totals_job
-from recalc import Lane, runner
+from orders.totals.job import totals_job
+from recalc import Lane
+from recalc.engine.run import run_rows
 from recalc.schedule import backlog, leases
 from recalc.schedule import connection as schedule
 from recalc.schedule.connection import client
-from recalc.worker.running import run_batch
+from recalc.worker.execute import run_batch
 from tests.support.engine import (
     LEASES,
     Elsewhere,
@@ -23,6 +24,7 @@ from tests.support.engine import (
     expire_leases,
     pass_quiet_window,
     paused_run,
+    registered,
     sweep_now,
     token,
 )
@@ -103,14 +105,14 @@ def test_death_between_claim_and_publish_or_a_lost_message():
     sweep_now()
     assert (run_due(), leases.expire(1000)) == ([], [])
     assert expire_leases() == [lost]
-    run_batch(totals_job, lost.lease)
+    run_batch(registered, lost.lease)
     assert_settled_once(order)
 
 
 def test_death_between_write_and_release():
     order = make_order()
     pass_quiet_window()
-    runner.run(totals_job, totals_job.backlog.start(claim().lease).keys)
+    run_rows(registered, registered.backlog.start(claim().lease).keys)
     expire_leases()
     run_due()
     assert_settled_once(order)
@@ -126,9 +128,9 @@ def test_a_message_delivered_twice_runs_once():
     order = make_order()
     pass_quiet_window()
     lease = claim().lease
-    with paused_run(run_batch, totals_job, lease):
-        assert run_batch(totals_job, lease) is None
-    assert run_batch(totals_job, lease) is None
+    with paused_run(run_batch, registered, lease):
+        assert run_batch(registered, lease) is None
+    assert run_batch(registered, lease) is None
     assert_settled_once(order)
     assert counter("computed") == 1
 
@@ -138,7 +140,7 @@ def test_a_lease_is_renewed_while_the_work_goes_on(policy):
     make_order()
     pass_quiet_window()
     lease = claim().lease
-    with paused_run(run_batch, totals_job, lease):
+    with paused_run(run_batch, registered, lease):
         first_expiry = client().zscore(LEASES, lease)
         wait_until(lambda: client().zscore(LEASES, lease) > first_expiry + 500, timeout=10)
 
@@ -159,7 +161,7 @@ def test_a_lost_live_edit_goes_before_bulk_rows(policy):
     sweep_now()
     pass_quiet_window()
     sweep_now()
-    run_batch(totals_job, claim().lease)
+    run_batch(registered, claim().lease)
     assert totals(order).state == "current"
 
 
@@ -167,9 +169,9 @@ def test_a_sweep_crosses_thousands_of_rows_that_redis_knows(policy):
     policy(batch_size=4)
     keys = [order.pk for order in Order.objects.bulk_create(Order() for _ in range(3000))]
     Totals.objects.update(lane=Lane.LIVE, not_before_ms=0)
-    totals_job.backlog.touch(dict.fromkeys(keys[:-1], 1), 75_000, 500_000)
+    registered.backlog.touch(dict.fromkeys(keys[:-1], 1), 75_000, 500_000)
     sweep_now()
-    assert totals_job.backlog.start(claim().lease).keys == keys[-1:]
+    assert registered.backlog.start(claim().lease).keys == keys[-1:]
 
 
 def test_an_endless_sweep_starts_over_for_rows_committed_behind_it(policy, monkeypatch):

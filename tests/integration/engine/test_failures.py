@@ -5,12 +5,14 @@ import threading
 import pytest
 from django.db import OperationalError
 
-from orders import editing, options
+from orders import editing
 from orders.models import TaxRate
-from orders.totals import totals_job
-from recalc import flushing, runner
+from orders.totals import providers
+from orders.totals.job import totals_job
 from recalc.clock import now_ms
-from recalc.worker.running import run_batch
+from recalc.engine import flush
+from recalc.engine.run import run_rows
+from recalc.worker.execute import run_batch
 from tests.support.engine import (
     advance,
     claim,
@@ -18,6 +20,7 @@ from tests.support.engine import (
     expire_leases,
     pass_quiet_window,
     paused_run,
+    registered,
     sweep_now,
 )
 from tests.support.faulty import RemoteFaulty, TableProvider
@@ -28,7 +31,7 @@ class WorkerDied(BaseException):
     """No handler catches it, so it leaves the lease behind as a kill does."""
 
 
-def mend(order):
+def fix(order):
     editing.edit_order(order, {"postal_code": ""}, actor="test")
 
 
@@ -47,10 +50,10 @@ def test_one_bad_order_in_a_hundred_is_parked_and_a_retry_revives_it(monkeypatch
     bad = orders[41]
     assert (batch["settled"], batch["parked"], totals(bad).state) == (99, 1, "failed")
     assert cause in totals(bad).error
-    assert run_everything() == [], "A parked order is not swept."
+    assert run_everything() == [], "A failed order is not swept."
 
-    monkeypatch.setattr(options, "provider", TableProvider)
-    assert flushing.retry(totals_job) == 1
+    monkeypatch.setattr(providers, "provider", TableProvider)
+    assert flush.retry(registered) == 1
     run_due()
     assert (totals(bad).total, totals(bad).error) == (1000, "")
     assert event_types(bad) == ["order.failed", "order.priced"]
@@ -93,8 +96,8 @@ def test_a_passing_failure_backs_off_with_jitter_and_is_never_parked(policy):
 def test_a_failure_gives_way_to_a_newer_edit_and_others_go_on(fault):
     failing, other = make_order(postal_code=fault), make_order()
     pass_quiet_window()
-    with paused_run(run_batch, totals_job, claim().lease):
-        mend(failing)
+    with paused_run(run_batch, registered, claim().lease):
+        fix(failing)
     assert (totals(failing).error, totals(other).state) == ("", "current")
     assert len(run_everything()) == 1
     assert (totals(failing).state, event_types(failing)) == ("current", ["order.priced"])
@@ -102,9 +105,9 @@ def test_a_failure_gives_way_to_a_newer_edit_and_others_go_on(fault):
 
 def test_an_old_result_does_not_clear_a_newer_failure():
     order = make_order()
-    with paused_run(runner.run, totals_job, [order]):
+    with paused_run(run_rows, registered, [order]):
         add_line(order, tax_rate=None)
-        runner.run(totals_job, [order])
+        run_rows(registered, [order])
     assert (totals(order).state, totals(order).error_code) == ("failed", "missing_tax_rate")
 
 
@@ -136,7 +139,7 @@ def test_a_crashed_batch_is_split_until_only_its_cause_is_parked(monkeypatch):
     crashes = []
     while (batch := claim()) or (expire_leases(), batch := claim())[1]:
         try:
-            run_batch(totals_job, batch.lease)
+            run_batch(registered, batch.lease)
         except WorkerDied:
             crashes.append(batch.size)
             assert len(crashes) < 10, "The order is never parked."
@@ -144,7 +147,7 @@ def test_a_crashed_batch_is_split_until_only_its_cause_is_parked(monkeypatch):
     assert [order for order in orders if totals(order).state != "current"] == [orders[33]]
     assert totals(orders[33]).error_code == "crashed"
 
-    mend(orders[33])
+    fix(orders[33])
     run_everything()
     assert totals(orders[33]).state == "current"
 
@@ -154,7 +157,7 @@ def test_an_order_that_was_only_near_crashes_is_never_parked():
     for _ in range(4):
         add_line(order)
         pass_quiet_window()
-        totals_job.backlog.start(claim().lease)
+        registered.backlog.start(claim().lease)
         expire_leases()
         run_due()
         assert totals(order).state == "current"
@@ -169,7 +172,7 @@ def test_a_remote_call_has_a_deadline_and_the_rest_of_its_batch_settles(policy, 
                 release.wait(60)
             return super().price(order, rates)
 
-    monkeypatch.setattr(options, "provider", Hanging)
+    monkeypatch.setattr(providers, "provider", Hanging)
     policy(timeout_ms=2000)
     hung, bad, good = (make_order(postal_code=code) for code in ("slow", "raise", ""))
     run_everything()

@@ -14,13 +14,13 @@ from hypothesis.stateful import (
 )
 
 from orders.models import Event, Order, Totals
-from orders.totals import totals_job
-from recalc.computing import rounds
+from recalc.engine.compute import compute
+from recalc.engine.write import write
 from recalc.report import Report
 from recalc.schedule.connection import client
-from recalc.worker.running import run_batch
-from recalc.writing import write
+from recalc.worker.execute import run_batch
 from tests.support import engine
+from tests.support.engine import registered
 from tests.support.orders import add_line, line, make_order, run_due
 
 ORDERS = 4
@@ -86,18 +86,18 @@ class Engine(RuleBasedStateMachine):
         if data.draw(st.booleans(), label="duplicated"):
             self.messages.append(lease)
         if fate == "run":
-            run_batch(totals_job, lease)
-        elif fate == "stall" and (batch := totals_job.backlog.start(lease)):
-            self.runs.append((lease, batch.keys, list(rounds(totals_job, batch.keys, Report()))))
+            run_batch(registered, lease)
+        elif fate == "stall" and (batch := registered.backlog.start(lease)):
+            self.runs.append((lease, batch.keys, list(compute(registered, batch.keys, Report()))))
 
     @precondition(lambda self: self.runs)
     @rule(data=st.data(), dies=st.sampled_from(["never", "never", "before write", "after write"]))
     def resume(self, data, dies):
         lease, keys, computed = self.runs.pop(data.draw(st.integers(0, len(self.runs) - 1)))
-        for round_ in computed if dies != "before write" else ():
-            write(totals_job, round_, Report())
+        for outcomes in computed if dies != "before write" else ():
+            write(registered, outcomes, Report())
         if dies == "never":
-            totals_job.backlog.release(lease, keys, {}, {})
+            registered.backlog.release(lease, keys, {}, {})
 
     @rule()
     def expire(self):
@@ -131,7 +131,7 @@ class Engine(RuleBasedStateMachine):
     def teardown(self):
         """With the faults over, and no help but the workers' own, everything ends current."""
         for claim in engine.expire_leases():
-            run_batch(totals_job, claim.lease)
+            run_batch(registered, claim.lease)
         engine.advance(501_000)
         run_due()
         engine.sweep_now()

@@ -54,8 +54,8 @@ def test_mending_the_secret_sends_the_backlog_at_once(admin_client, subscribe):
     receiver, endpoint = subscribe(secret=new_secret())
     ids = add_events(1)
     run_round()
-    mended = form(url=receiver.url, secret=receiver.secret)
-    admin_client.post(f"{ENDPOINTS}{endpoint.pk}/change/", mended)
+    fixed = form(url=receiver.url, secret=receiver.secret)
+    admin_client.post(f"{ENDPOINTS}{endpoint.pk}/change/", fixed)
     run_round()
 
     assert list(receiver.events()) == ids

@@ -1,17 +1,18 @@
 import pytest
 from django.db import transaction
 
-from orders import editing, lifecycle
+from orders import editing
+from orders.editing import lifecycle
 from orders.events import feed
 from orders.events.reading import present
 from orders.models import Event, Line, Order, TaxRate
-from orders.repricing import reprice_next_chunk
-from orders.totals import totals_job
+from orders.totals.repricing import reprice_next_chunk
 from recalc import FrozenError
-from recalc.freezing import evaluate
+from recalc.engine.freeze import evaluate
+from recalc.engine.write import write
 from recalc.report import Report
 from recalc.testing import settle
-from recalc.writing import write
+from tests.support.engine import registered
 from tests.support.orders import add_line, event_types, line, make_order
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -67,9 +68,9 @@ def test_a_recalculation_that_changes_nothing_makes_no_event(edit):
 
 def test_the_same_result_written_twice_makes_one_event():
     order = make_order()
-    round_ = evaluate(totals_job, order)
-    write(totals_job, round_, Report())
-    write(totals_job, round_, Report())
+    outcomes = evaluate(registered, order)
+    write(registered, outcomes, Report())
+    write(registered, outcomes, Report())
 
     assert event_types(order) == ["order.priced"]
 
@@ -84,11 +85,11 @@ def test_parking_makes_one_event_however_often_it_is_retried_and_revival_another
         pass
     settle()
 
-    failed, revived = events()
+    failed, retried = events()
     assert (failed["type"], failed["totals"]["state"]) == ("order.failed", "failed")
     assert (failed["totals"]["total"], "DE" in failed["totals"]["error"]) == (None, True)
-    assert (revived["type"], revived["totals"]["total"]) == ("order.priced", "11.90")
-    assert revived["totals"]["error"] is None
+    assert (retried["type"], retried["totals"]["total"]) == ("order.priced", "11.90")
+    assert retried["totals"]["error"] is None
 
 
 def test_revival_with_the_same_figures_as_before_still_makes_an_event():

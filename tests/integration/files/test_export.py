@@ -8,10 +8,12 @@ from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orders import editing, lifecycle, rules
+from orders import editing
+from orders.editing import lifecycle
 from orders.files import export, stored
 from orders.files.text import escape, unescape
 from orders.models import Line, Order, ShippingRate, TaxRate, Totals
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 from recalc.testing import settle
 from tests.integration.files.helpers import exported, order, rows_of
 from tests.support.orders import add_line, line, make_order, typed
@@ -55,8 +57,8 @@ def make_all_kinds():
 
 
 def contents():
-    orders = Order.objects.order_by("id").values_list("status", *rules.ORDER_FIELDS)
-    return list(orders), list(Line.objects.order_by("id").values_list(*rules.LINE_FIELDS))
+    orders = Order.objects.order_by("id").values_list("status", *ORDER_FIELDS)
+    return list(orders), list(Line.objects.order_by("id").values_list(*LINE_FIELDS))
 
 
 def forget_orders():

@@ -15,7 +15,7 @@ from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 from tqdm import tqdm
 
-from orders import lifecycle
+from orders.editing import lifecycle
 from orders.files import importing, staging
 from orders.management.commands import import_orders
 from orders.models import Change, Line, Order, TaxRate, Totals

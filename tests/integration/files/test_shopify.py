@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from orders.models import Change, Order
-from orders.totals import TotalsJob
+from orders.totals.job import TotalsJob
 from recalc.testing import settle
 from tests.integration.files.helpers import lines_of, order
 from tests.support.orders import event_types

@@ -5,10 +5,10 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from orders.models import TaxRate
-from orders.totals import totals_job
+from orders.totals.job import totals_job
 from recalc import TransientError
-from recalc.audit.models import AuditRun
-from recalc.registry import jobs
+from recalc.engine.registry import jobs
+from recalc.models.audit import AuditRun
 from recalc.schedule import leases
 from recalc.states import Lane
 from tests.support.engine import advance
@@ -91,7 +91,7 @@ def test_the_database_down_is_named(monkeypatch):
     text, error = recalc("status")
     assert error
     assert "The database cannot be read: gone" in text
-    monkeypatch.setattr("recalc.flushing.key_pages", fail_with(OperationalError("gone")))
+    monkeypatch.setattr("recalc.engine.flush.key_pages", fail_with(OperationalError("gone")))
     assert recalc("flush")[1] == "The database cannot be used: gone"
 
 
@@ -117,7 +117,7 @@ def test_flush_needs_no_redis_and_applies_waiting_rate_changes(redis_server):
     redis_server.stop()
     parked, waiting = park(), make_order()
     TaxRate.objects.create(country="DE", rate=19)
-    assert recalc("flush") == ("totals: 2 settled, 0 parked.\n", None)
+    assert recalc("flush") == ("totals: 2 settled, 0 failed.\n", None)
     assert (totals(parked).total, totals(waiting).total) == (1190, 1000)
 
 
@@ -130,9 +130,9 @@ def test_flush_fails_if_rows_are_left_and_the_status_says_why(monkeypatch):
 
 def test_retry_revives_those_named_or_all():
     first, second, third, fine = park(), park(), park(), make_order()
-    assert recalc("retry", f"{first},{fine}")[0] == "totals: 1 revived, 1 not parked.\n"
+    assert recalc("retry", f"{first},{fine}")[0] == "totals: 1 sent for a retry, 1 not failed.\n"
     assert [totals(each).state for each in (first, second)] == ["pending", "failed"]
-    assert recalc("retry")[0] == "totals: 2 revived.\n"
+    assert recalc("retry")[0] == "totals: 2 sent for a retry.\n"
     assert totals(third).state == "pending"
     assert sum(batch.get("parked", 0) for batch in run_due()) == 3
 
@@ -151,4 +151,4 @@ def test_ids_need_a_job_where_there_are_several(monkeypatch):
     order_id = park()
     monkeypatch.setitem(jobs, "other", totals_job)
     assert "--job" in recalc("retry", str(order_id))[1]
-    assert recalc("retry", str(order_id), "--job=totals") == ("totals: 1 revived.\n", None)
+    assert recalc("retry", str(order_id), "--job=totals") == ("totals: 1 sent for a retry.\n", None)

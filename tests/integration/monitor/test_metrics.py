@@ -5,19 +5,18 @@ from unittest.mock import Mock
 import pytest
 
 import recalc
-from orders import loading
 from orders.models import TaxRate
-from orders.totals import totals_job
-from recalc.monitor import findings, stored
+from orders.totals import loading
+from recalc.monitor import backlog, findings
 from recalc.monitor.counters import JOB_COUNTERS
 from recalc.monitor.metrics import render
 from recalc.monitor.overview import look
 from recalc.schedule import leases
 from recalc.schedule.connection import breaker
 from recalc.worker.dispatcher import Dispatcher
-from recalc.worker.running import run_batch
+from recalc.worker.execute import run_batch
 from tests.support import programs
-from tests.support.engine import claim, pass_quiet_window
+from tests.support.engine import claim, pass_quiet_window, registered
 from tests.support.monitor import park, samples, status
 from tests.support.orders import add_line, line, make_order, run_due
 from tests.support.stack import ROOT
@@ -48,7 +47,7 @@ def test_a_burst_can_be_followed_from_touch_to_result():
 
     lease = claim().lease
     assert samples()["recalc_batches_queued"] == 1
-    run_batch(totals_job, lease)
+    run_batch(registered, lease)
     done = samples()
     assert done["recalc_computed_total"] == done["recalc_batches_total"] == 1
     assert done["recalc_pending"] == done["recalc_batches_queued"] == 0
@@ -66,7 +65,7 @@ def test_each_bound_on_batches_is_counted(policy, monkeypatch):
     pass_quiet_window()
     first = claim(slots=1)
     assert claim(slots=1) is None
-    run_batch(totals_job, first.lease)
+    run_batch(registered, first.lease)
     run_due()
     dispatcher = Dispatcher(Mock(has_room=lambda: False), "worker", lambda: 1)
     dispatcher.tick()
@@ -112,8 +111,8 @@ def test_counting_stops_at_the_limit(monkeypatch):
         park()
     for _ in range(3):
         make_order()
-    monkeypatch.setattr(stored, "COUNT_LIMIT", 2)
-    monkeypatch.setattr(stored, "_statements", stored._statements.__wrapped__)
+    monkeypatch.setattr(backlog, "COUNT_LIMIT", 2)
+    monkeypatch.setattr(backlog, "_statements", backlog._statements.__wrapped__)
     assert (samples()["recalc_parked_rows"], samples()["recalc_stale_rows live"]) == (2, 2)
 
 

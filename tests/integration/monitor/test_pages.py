@@ -8,14 +8,14 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.transaction import atomic, set_rollback
 
-from orders.totals import totals_job
-from recalc.flushing import retry
+from orders.totals.job import totals_job
+from recalc.engine.flush import retry
 from recalc.monitor import health
 from recalc.monitor.charts import charts
 from recalc.schedule import leases, rings
 from recalc.schedule.rings import Point
 from tests.support.admin import Page, client_with
-from tests.support.engine import key, pass_quiet_window
+from tests.support.engine import key, pass_quiet_window, registered
 from tests.support.monitor import park, samples
 from tests.support.orders import add_line, make_order, run_due, totals
 
@@ -105,7 +105,7 @@ def test_looking_and_retrying_each_need_their_permission(client):
     assert operator.get(url, form).status_code == 405
     assert operator.post(url, {"job": "other"}).status_code == 404
     assert totals(order_id).state == "failed"
-    assert "revived: 1" in Page(operator, operator.post(url, form, follow=True)).text
+    assert "retried: 1" in Page(operator, operator.post(url, form, follow=True)).text
     assert totals(order_id).state == "pending"
 
 
@@ -113,8 +113,8 @@ def test_one_retry_can_be_bounded(policy):
     for _ in range(3):
         park()
     policy(batch_size=1)
-    assert retry(totals_job, limit=2) == 2
-    assert totals_job.model.objects.parked().count() == 1
+    assert retry(registered, limit=2) == 2
+    assert totals_job.model.objects.failed().count() == 1
 
 
 def test_chart_points_are_spaced_and_kept_in_a_ring(redis_server, monkeypatch):
@@ -153,7 +153,7 @@ def test_the_demo_says_what_is_not_running(redis_server, redis_up, fault):
 
 
 def test_the_demo_removes_its_orders_even_when_the_workers_are_stuck(monkeypatch):
-    monkeypatch.setattr("orders.demo.PATIENCE_S", 0)
+    monkeypatch.setattr("orders.demo.bursts.PATIENCE_S", 0)
     leases.heartbeat("stuck", 1, 600_000)
     real = make_order()
     with pytest.raises(CommandError, match="did not catch up"):

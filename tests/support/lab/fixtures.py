@@ -5,7 +5,7 @@ from django.apps import apps
 from django.db import connection
 from django.test import modify_settings
 
-from recalc.registry import jobs
+from recalc.engine.registry import jobs
 
 
 @pytest.fixture
@@ -16,7 +16,8 @@ def lab(transactional_db):
         with connection.schema_editor() as editor:
             for model in models:
                 editor.create_model(model)
-        yield SimpleNamespace(**{model.__name__: model for model in models}, **jobs)
+        defined = {name: job.definition for name, job in jobs.items()}
+        yield SimpleNamespace(**{model.__name__: model for model in models}, **defined)
         del jobs["summary"], jobs["activity"]
         with connection.schema_editor() as editor:
             for model in reversed(models):

@@ -3,6 +3,7 @@ import time
 from collections import Counter
 
 import recalc
+from recalc.engine.registry import jobs
 from tests.support.lab.models import Activity, Author, Note, Summary, Tag
 
 
@@ -21,7 +22,7 @@ class SummaryJob(recalc.Job):
         return {key: {"notes": notes[key], "tags": tags[key]} for key in keys}
 
     def compute(self, data):
-        return dict.fromkeys(self.rows.outcomes.result_fields) | data | self.extra
+        return dict.fromkeys(jobs[self.name].rows.writer.result_fields) | data | self.extra
 
     def on_change(self, settled, parked):
         self.changed += settled

@@ -1,0 +1,1 @@
+"""Sample orders, and edits to watch on them."""

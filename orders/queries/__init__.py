@@ -1,0 +1,1 @@
+"""The one way to find and read orders, for the API, the admin and files."""

@@ -1,0 +1,65 @@
+"""Totals as the API, events, the admin and exports show them."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict  # pydantic cannot use typing's before Python 3.12
+
+from orders.pricing.money import format_amount
+from recalc import State
+
+FIGURES = ("subtotal", "discount", "shipping", "tax", "total")
+
+
+class TaxAtRate(TypedDict):
+    rate: str
+    taxable: str
+    tax: str
+    reason: NotRequired[str]
+
+
+class OrderTotals(TypedDict):
+    """`generation` and `currency` are those of the figures, which are null until first computed."""
+
+    state: State
+    generation: int
+    currency: str | None
+    subtotal: str | None
+    discount: str | None
+    shipping: str | None
+    tax: str | None
+    total: str | None
+    tax_by_rate: list[TaxAtRate] | None
+    error: str | None
+
+
+def present_totals(stored: Any, state: State | str) -> OrderTotals:
+    """`stored` is a `Totals`, an `Event`, or a row with their attributes.
+
+    The state of an order's totals must allow for rate changes: see `repricing.with_state`.
+    """
+    currency = stored.currency
+
+    def amount(minor_units: int | None) -> str | None:
+        return None if minor_units is None else format_amount(minor_units, currency)
+
+    by_rate = stored.tax_by_rate and [
+        part | {"taxable": amount(part["taxable"]), "tax": amount(part["tax"])}
+        for part in stored.tax_by_rate
+    ]
+    return {
+        "state": State(state),
+        "generation": stored.settled_generation,
+        "currency": currency or None,
+        "subtotal": amount(stored.subtotal),
+        "discount": amount(stored.discount),
+        "shipping": amount(stored.shipping),
+        "tax": amount(stored.tax),
+        "total": amount(stored.total),
+        "tax_by_rate": by_rate,
+        "error": stored.error if state == State.FAILED or _is_retrying(stored) else None,
+    }
+
+
+def _is_retrying(stored: Any) -> bool:
+    """Pending totals show a transient failure, but not one that an edit may have fixed."""
+    return bool(getattr(stored, "attempts", 0)) and stored.parked_generation != stored.generation

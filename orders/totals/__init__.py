@@ -1,0 +1,1 @@
+"""Keeps each order's totals current, and says whether they are."""

@@ -1,0 +1,63 @@
+"""The job that keeps each order's totals current."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from django.db.models import Q
+
+import recalc
+from orders.models import EventType, Order, Status, Totals
+from orders.pricing.errors import PricingError, ProviderUnavailableError
+from orders.totals import outbox, providers
+from orders.totals.loading import Pricable, load_orders
+from orders.totals.state import awaiting_reprice
+
+
+class TotalsJob(recalc.Job[Pricable]):
+    name = "totals"
+    model = Totals
+    memo_fields = ("memo",)
+
+    # Properties, so that a wrong setting is reported by the checks and not on import.
+    @property
+    def remote(self) -> bool:  # type: ignore[override]
+        return providers.provider().remote
+
+    @property
+    def concurrency(self) -> int:  # type: ignore[override]
+        return providers.provider().concurrency
+
+    @property
+    def batch_size(self) -> int | None:  # type: ignore[override]
+        return providers.provider().batch_size
+
+    def load(self, keys: Sequence[int]) -> Mapping[int, Pricable]:
+        return load_orders(keys, with_memos=self.remote)
+
+    def compute(self, data: Pricable) -> Mapping[str, Any]:
+        try:
+            return providers.provider().price(*data)
+        except PricingError as error:
+            raise recalc.PermanentError(str(error), error.code, error.details) from error
+        except ProviderUnavailableError as error:
+            raise recalc.TransientError(str(error)) from error
+
+    def on_change(self, settled: Sequence[int], parked: Sequence[int]) -> None:
+        outbox.record(EventType.PRICED, settled)
+        outbox.record(EventType.FAILED, parked)
+
+    def on_delete(self, keys: Sequence[int], frozen: Sequence[int]) -> None:
+        confirmed = Order.objects.filter(pk__in=frozen, status=Status.CONFIRMED)
+        super().on_delete(keys, list(confirmed.values_list("pk", flat=True)[:1]))
+        outbox.record(EventType.DELETED, keys)
+
+    def exempt_from_audit(self, keys: Sequence[int]) -> Collection[int]:
+        exempt = Order.objects.filter(awaiting_reprice() | ~Q(status=Status.OPEN), pk__in=keys)
+        return set(exempt.values_list("pk", flat=True))
+
+    def frozen_message(self, key: int) -> str:
+        status = Order.objects.values_list("status", flat=True).get(pk=key)
+        return f"Order {key} is {status}, and cannot be changed."
+
+
+totals_job = recalc.register(TotalsJob())

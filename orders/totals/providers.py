@@ -1,0 +1,60 @@
+"""Makes the pricing provider that the settings choose."""
+
+import re
+from functools import cache
+
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.module_loading import import_string
+
+from orders.conf import OrdersSettings
+from orders.pricing.provider import Provider, TableProvider
+from orders.pricing.stripe_tax.provider import StripeProvider
+from orders.totals.tax_gate import TaxGate
+
+_KEY = re.compile(r"[sr]k_\w+", re.ASCII)
+
+
+@cache
+def provider() -> Provider:
+    conf = OrdersSettings.configured()
+    name = conf.pricing_provider
+    if name == "tables":
+        return TableProvider(round_per_line=conf.tax_rounding == "per_line")
+    if gate := tax_gate():
+        return _stripe_provider(conf, gate)
+    message = (
+        f"ORDERS_PRICING_PROVIDER is {name!r}: use tables, stripe, or a provider's dotted path."
+    )
+    try:
+        chosen = import_string(name)()
+    except (ImportError, TypeError) as error:
+        raise ImproperlyConfigured(f"{message} ({error})") from error
+    if not isinstance(chosen, Provider):
+        raise ImproperlyConfigured(f"{message} (It is no Provider.)")
+    return chosen
+
+
+def tax_gate() -> TaxGate | None:
+    conf = OrdersSettings.configured()
+    return TaxGate("Stripe", conf.stripe_rate_limit) if conf.pricing_provider == "stripe" else None
+
+
+def _stripe_provider(conf: OrdersSettings, gate: TaxGate) -> Provider:
+    try:
+        from orders.pricing.stripe_tax.client import StripeTaxClient
+    except ModuleNotFoundError as error:
+        raise ImproperlyConfigured(
+            "ORDERS_PRICING_PROVIDER=stripe needs the stripe package: run `pip install stripe` "
+            "in this environment, or install order-recalc[stripe]."
+        ) from error
+    if not _KEY.fullmatch(conf.stripe_key):
+        raise ImproperlyConfigured(
+            "ORDERS_STRIPE_KEY must be a secret or restricted key, which starts with sk_ or rk_."
+        )
+    return StripeProvider(
+        StripeTaxClient(conf.stripe_key, gate, conf.stripe_api_base),
+        account=f"{conf.stripe_api_base} {conf.stripe_key}",
+        tax_codes=conf.stripe_tax_codes,
+        reuse_s=3600 * conf.stripe_reuse_hours,
+        round_per_line=conf.tax_rounding == "per_line",
+    )

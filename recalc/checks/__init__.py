@@ -1,0 +1,1 @@
+"""System checks, which stop start-up on settings and models that cannot work."""

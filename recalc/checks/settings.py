@@ -1,0 +1,56 @@
+"""System checks that stop start-up on settings that cannot work."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connection, models
+
+from recalc.engine.registry import jobs
+from recalc.policy import Policy
+
+
+@checks.register("recalc")
+def check_policies(**_: Any) -> list[checks.CheckMessage]:
+    try:
+        Policy.configured()
+        for job in jobs.values():
+            job.policy  # noqa: B018 - checks the job's own values
+    except ImproperlyConfigured as error:
+        return [checks.Error(str(error), hint="Correct that setting.", id="recalc.E001")]
+    return []
+
+
+@checks.register("recalc")
+def check_services(**_: Any) -> list[checks.CheckMessage]:
+    errors: list[checks.CheckMessage] = []
+    if not getattr(settings, "RECALC_REDIS_URL", None):
+        hint = "Set it to a URL such as redis://localhost:6379/0."
+        errors.append(checks.Error("RECALC_REDIS_URL is not set.", hint=hint, id="recalc.E003"))
+    if connection.vendor not in {"postgresql", "sqlite"}:
+        message = f"{connection.display_name} is not supported."
+        errors.append(checks.Error(message, hint="Use PostgreSQL or SQLite.", id="recalc.E004"))
+    elif connection.vendor == "sqlite":
+        if connection.settings_dict["OPTIONS"].get("transaction_mode", "").upper() != "IMMEDIATE":
+            message = 'With workers writing too, SQLite will fail with "database is locked".'
+            hint = 'Add "transaction_mode": "IMMEDIATE" to the database\'s OPTIONS.'
+            errors.append(checks.Warning(message, hint=hint, id="recalc.W001"))
+    elif connection.Database.__name__ != "psycopg":  # type: ignore[attr-defined]
+        hint = "Install psycopg 3, which Django then prefers."
+        errors.append(checks.Error("psycopg2 is not supported.", hint=hint, id="recalc.E004"))
+    return errors
+
+
+@checks.register("recalc")
+def check_models(**_: Any) -> list[checks.CheckMessage]:
+    return [
+        checks.Error(
+            "A derived model's primary key must be its source row.",
+            hint="Add a OneToOneField with primary_key=True and on_delete=CASCADE.",
+            obj=job.model,
+            id="recalc.E005",
+        )
+        for job in jobs.values()
+        if not isinstance(job.model._meta.pk, models.OneToOneField)
+    ]

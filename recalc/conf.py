@@ -1,0 +1,59 @@
+"""The one way to declare settings: as the typed fields of a class, which pydantic checks.
+
+A field `quiet_ms` of a class whose prefix is `RECALC_` is the setting `RECALC_QUIET_MS`.
+"""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Flag = Annotated[bool, AnyCase]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    prefix: ClassVar[str] = ""
+
+    @classmethod
+    @cache
+    def configured(cls) -> Self:
+        """The values in Django's settings."""
+        names = (name for name in dir(settings) if name.startswith(cls.prefix))
+        return cls.parse({name: getattr(settings, name) for name in names})
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Raise `ImproperlyConfigured` with every fault, but no value: it may be a secret."""
+        fields = {cls.name_of(field): field for field in cls.model_fields}
+        faults = [
+            f"{name} is not a setting. Did you mean {get_close_matches(name, fields, 1, 0)[0]}?"
+            for name in given
+            if cls.prefix and name not in fields
+        ]
+        try:
+            parsed = cls(**{field: given[name] for name, field in fields.items() if name in given})
+        except ValidationError as error:
+            for fault in error.errors():
+                subject = f"{cls.name_of(str(fault['loc'][0]))}: " if fault["loc"] else ""
+                faults.append(f"{subject}{fault['msg'].removeprefix('Value error, ')}.")
+        if faults:
+            raise ImproperlyConfigured(" ".join(faults))
+        return parsed
+
+    @classmethod
+    def name_of(cls, field: str) -> str:
+        return cls.prefix + field.upper()
+
+
+@receiver(setting_changed)
+def _forget_settings(**_: Any) -> None:
+    Settings.configured.cache_clear()

@@ -1,0 +1,129 @@
+"""Loads rows in one snapshot and computes them, with no lock held. Nothing is written here."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from django.db import connections
+
+from recalc.clock import now_ms
+from recalc.engine.isolate import isolate
+from recalc.engine.registry import RegisteredJob
+from recalc.errors import DATABASE_DOWN, PermanentError, TransientError
+from recalc.report import Report
+from recalc.sql.derived import RowState
+from recalc.sql.statement import snapshot
+
+logger = logging.getLogger("recalc")
+
+Failure = PermanentError | TransientError
+
+
+@dataclass
+class Outcomes:
+    """The outcomes from one snapshot. A row with no outcome was not reached in time."""
+
+    read_at_ms: int
+    rows: dict[Any, RowState]
+    results: dict[Any, Mapping[str, Any]] = field(default_factory=dict)
+    failures: dict[Any, Failure] = field(default_factory=dict)
+
+
+class _LoadError(Exception):
+    """Carries the rows of the snapshot in which `load` failed."""
+
+    def __init__(self, outcomes: Outcomes, error: Exception) -> None:
+        self.outcomes, self.error = outcomes, error
+
+
+def compute(
+    job: RegisteredJob, keys: Collection[Any], report: Report, *, pending_only: bool = True
+) -> Iterator[Outcomes]:
+    """Compute the rows that exist and are not frozen, in as many snapshots as `load` wants."""
+    load = partial(_load, job, report, pending_only)
+    waiting = list(keys)
+    while waiting:
+        asked, waiting = waiting, []
+        for outcomes, inputs in isolate(asked, load, _fail_to_load):
+            if inputs and (left_out := [key for key in outcomes.rows if key not in inputs]):
+                waiting += left_out
+                report.counts["loads_split"] += 1
+            with report.timing("compute"):
+                (_compute_remotely if job.remote else _compute)(job, inputs, outcomes)
+            if outcomes.rows:
+                yield outcomes
+
+
+def as_failure(error: Exception) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    message = f"{type(error).__name__}: {error}"
+    if isinstance(error, (ConnectionError, TimeoutError, *DATABASE_DOWN)):
+        return TransientError(message)
+    logger.error("A row failed with an unexpected error.", exc_info=error)
+    return PermanentError(message, "unexpected")
+
+
+def _load(
+    job: RegisteredJob, report: Report, pending_only: bool, keys: list[Any]
+) -> tuple[Outcomes, dict[Any, Any]]:
+    with report.timing("load"), snapshot():
+        outcomes = Outcomes(
+            now_ms(),
+            {
+                row.key: row
+                for row in job.rows.read(keys, pending_only=pending_only)
+                if not row.frozen
+            },
+        )
+        try:
+            loaded = job.definition.load(list(outcomes.rows)) if outcomes.rows else {}
+        except DATABASE_DOWN:
+            raise
+        except Exception as error:
+            raise _LoadError(outcomes, error) from error
+    inputs = {key: loaded[key] for key in outcomes.rows if key in loaded}
+    if not inputs:
+        left_out = PermanentError(f"{type(job.definition).__name__}.load() left out this key.")
+        outcomes.failures = dict.fromkeys(outcomes.rows, left_out)
+    return outcomes, inputs
+
+
+def _fail_to_load(key: Any, raised: Exception) -> tuple[Outcomes, dict[Any, Any]]:
+    if not isinstance(raised, _LoadError):
+        raise raised
+    raised.outcomes.failures[key] = as_failure(raised.error)
+    return raised.outcomes, {}
+
+
+def _compute(job: RegisteredJob, inputs: Mapping[Any, Any], outcomes: Outcomes) -> None:
+    for key, data in inputs.items():
+        try:
+            outcomes.results[key] = job.definition.compute(data)
+        except Exception as error:
+            outcomes.failures[key] = as_failure(error)
+
+
+def _compute_remotely(job: RegisteredJob, inputs: Mapping[Any, Any], outcomes: Outcomes) -> None:
+    def call(data: Any) -> Mapping[str, Any]:
+        try:
+            return job.definition.compute(data)
+        finally:
+            connections.close_all()
+
+    deadline_s = job.policy.remote_deadline_ms / 1000
+    pool = ThreadPoolExecutor(job.definition.concurrency, thread_name_prefix=f"recalc-{job.name}")
+    calls = {key: pool.submit(call, data) for key, data in inputs.items()}
+    wait(calls.values(), timeout=deadline_s)
+    pool.shutdown(wait=False, cancel_futures=True)
+    for key, future in calls.items():
+        if future.cancelled():
+            continue
+        try:
+            outcomes.results[key] = future.result(timeout=0)
+        except Exception as error:
+            late = TransientError(f"No answer within {deadline_s:g} seconds.")
+            outcomes.failures[key] = as_failure(error) if future.done() else late

@@ -1,0 +1,27 @@
+"""Finds the bad row of a batch, so that it hurts no other."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from recalc.errors import DATABASE_DOWN
+
+T = TypeVar("T")
+
+
+def isolate(
+    keys: list[Any], attempt: Callable[[list[Any]], T], alone: Callable[[Any, Exception], T]
+) -> Iterator[T]:
+    """Yield `attempt(keys)`. If it raises, try each half, and give a key that fails to `alone`."""
+    try:
+        result = attempt(keys)
+    except DATABASE_DOWN:
+        raise
+    except Exception as error:
+        if half := len(keys) // 2:
+            yield from isolate(keys[:half], attempt, alone)
+            yield from isolate(keys[half:], attempt, alone)
+            return
+        if not keys:
+            raise
+        result = alone(keys[0], error)
+    yield result

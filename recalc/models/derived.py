@@ -1,0 +1,87 @@
+"""The abstract base of a derived model: one row of results for each source row."""
+
+from typing import Any, NoReturn, TypeVar
+
+from django.db import models
+from django.db.backends.utils import truncate_name
+from django.db.models.signals import class_prepared
+from django.dispatch import receiver
+
+from recalc.compat.django import add_indexes
+from recalc.errors import FrozenError
+from recalc.states import FAILED, PENDING, Lane, State
+
+DerivedT = TypeVar("DerivedT", bound="Derived")
+
+
+class DerivedQuerySet(models.QuerySet[DerivedT]):
+    def pending(self) -> "DerivedQuerySet[DerivedT]":
+        return self.filter(PENDING)
+
+    def failed(self) -> "DerivedQuerySet[DerivedT]":
+        """Rows that failed for good and that a retry would run again."""
+        return self.filter(FAILED, frozen=False)
+
+    def update(self, **kwargs: Any) -> int:
+        if self.filter(frozen=True).exists():
+            raise FrozenError("A frozen result cannot be changed.")
+        # Filtered again, for a row that is frozen between the two statements.
+        return models.QuerySet.update(self.filter(frozen=False), **kwargs)
+
+    def delete(self) -> NoReturn:
+        raise TypeError("A derived row is deleted only with its source row.")
+
+    def bulk_create(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("Only the job writes a derived row. Touch its key instead.")
+
+
+class Derived(models.Model):
+    """Subclass this with a one-to-one primary key to the source, and the result's fields."""
+
+    # Raised by every touch, in the edit's own transaction.
+    generation = models.BigIntegerField(default=1, editable=False)
+    # The generation that the stored result belongs to; 0 before the first.
+    settled_generation = models.BigIntegerField(default=0, editable=False)
+    # The last generation whose outcome differed from the one before.
+    changed_generation = models.BigIntegerField(default=0, editable=False)
+    # A failure counts only while its generation is the latest.
+    parked_generation = models.BigIntegerField(default=0, editable=False)
+    frozen = models.BooleanField(default=False, editable=False)
+    lane = models.SmallIntegerField(default=Lane.LIVE.value, editable=False)
+    stale_since_ms = models.BigIntegerField(default=0, editable=False)
+    not_before_ms = models.BigIntegerField(default=0, editable=False)
+    attempts = models.IntegerField(default=0, editable=False)
+    crashes = models.IntegerField(default=0, editable=False)
+    error = models.TextField(default="", editable=False)
+    error_code = models.CharField(max_length=64, default="", editable=False)
+    error_details = models.JSONField(null=True, editable=False)
+
+    objects = DerivedQuerySet.as_manager()
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("Only the job writes a derived row. Touch its key instead.")
+
+    def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("A derived row is deleted only with its source row.")
+
+    @property
+    def state(self) -> State:
+        return State.of(self)
+
+
+@receiver(class_prepared)
+def _add_indexes(sender: type[models.Model], **_: Any) -> None:
+    """Index the stale and failed rows. `Meta` cannot, as only the subclass names the key."""
+    options = sender._meta
+    if not issubclass(sender, Derived) or options.proxy:
+        return
+    key, prefix = options.pk.name, truncate_name(options.db_table, 23)
+    by_time = ["lane", "not_before_ms", key]
+    add_indexes(
+        sender,
+        models.Index(fields=by_time, condition=PENDING, name=f"{prefix}_stale"),
+        models.Index(fields=[key], condition=FAILED, name=f"{prefix}_parked"),
+    )
