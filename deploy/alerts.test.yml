@@ -4,7 +4,7 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'recalc_database_up', values: 1x5 pending}
+      - {series: 'recalc_database_up', values: 1x5 stale}
     promql_expr_test:
       - {eval_time: 5m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
       - eval_time: 9m

@@ -29,7 +29,7 @@ _PROBLEM = {
 _IF_MATCH = {
     "in": "header",
     "name": "If-Match",
-    "description": "The `ETag` that you read. If it is out of date, nothing changes and you get 412.",
+    "description": "The `ETag` that you read. If outdated, nothing changes and you get 412.",
     "schema": _TEXT,
 }
 _IDEMPOTENCY_KEY = {

@@ -100,7 +100,7 @@ def _rate_router(model: type[Rate], shown: Any, new: Any, update: Any) -> Router
     @router.post("", response={201: shown}, **operation("create", "add"))
     @idempotent
     def create_rate(request: HttpRequest, fields: Body[new]) -> HttpResponse:
-        """Reprices the open orders that the rate affects, and retries those that failed without it."""
+        """Reprices the open orders that the rate affects, failed ones too."""
         rate = _save(model(), fields)
         return _answer(rate, 201, Location=f"{request.path}/{rate.pk}")
 

@@ -84,9 +84,7 @@ def _job_gauges(job: JobOverview) -> Iterator[Gauge]:
         yield gauge("parked_rows", f"Failed rows, {up_to}.", stored.parked)
         for name, lane in ("live", stored.live), ("bulk", stored.bulk):
             yield gauge("stale_rows", f"Pending rows, {up_to}.", lane.stale, lane=name)
-            yield gauge(
-                "retrying_rows", "Pending rows that await a retry.", lane.retrying, lane=name
-            )
+            yield gauge("retrying_rows", "Rows that await a retry.", lane.retrying, lane=name)
             yield gauge("oldest_stale_seconds", "The longest wait.", lane.oldest_s, lane=name)
 
 

@@ -46,10 +46,10 @@ def test_a_save_is_pending_until_a_worker_comes_and_then_shows_without_a_reload(
     fill_line(page, 0, quantity="3")
     press(page, "Save")
     expect(page.locator(".messagelist")).to_contain_text("saved")
-    expect(page.locator("#totals .badge")).to_have_text("Recalculating")
+    expect(page.locator("#totals .badge")).to_have_text("Pending")
     expect(page.locator("#totals")).to_contain_text("No worker is running")
     list_page.goto(LIST)
-    expect(list_page.locator(".field-state")).to_have_text("Recalculating")
+    expect(list_page.locator(".field-state")).to_have_text("Pending")
     for each in page, list_page:
         each.evaluate("window.neverReloaded = true")
 

@@ -15,7 +15,7 @@ def seen(stack):
 
 
 def shell(stack, code):
-    imports = "from recalc.registry import jobs; from tests.support.lab.models import *"
+    imports = "from recalc.engine.registry import jobs; from tests.support.lab.models import *"
     return stack.manage("shell", "--verbosity=0", "--command", f"{imports}\n{code}").stdout
 
 
@@ -86,7 +86,7 @@ def test_a_slow_flooded_job_does_not_starve_another(lab_stack):
         "from recalc import Lane\n"
         "for lane in Lane:\n"
         "    authors = Author.objects.bulk_create([Author(habit='slow') for _ in range(9000)])\n"
-        "    jobs['activity'].touch_many([one.pk for one in authors], lane=lane)",
+        "    jobs['activity'].definition.touch_many([one.pk for one in authors], lane=lane)",
     )
 
     def settled(table):

@@ -40,4 +40,4 @@ def test_a_bad_variable_gets_a_message_and_no_traceback():
         result = stack.manage("serve", check=False)
 
     assert result.returncode == 1
-    assert result.stderr == "Configuration error: LOG_FORMAT must be one of: text, json.\n"
+    assert result.stderr == "Configuration error: LOG_FORMAT: Input should be 'text' or 'json'.\n"

@@ -45,11 +45,11 @@ def statuses():
 
 def test_every_total_comes_with_its_state(admin_client, mixed):
     text = Page.open(admin_client, LIST).text
-    for row in "Open €10.00 Current", "Open — Failed", "€7.00 Recalculating", "€10.00 Final":
+    for row in "Open €10.00 Current", "Open — Failed", "€7.00 Pending", "€10.00 Final":
         assert row in text
     TaxRate.objects.create(rate=5)
     cells = admin_client.get(f"{LIST}totals/?ids={mixed[1]},x").json()
-    assert "Recalculating" in cells[str(mixed[1])][1]
+    assert "Pending" in cells[str(mixed[1])][1]
 
 
 def test_filters(listed, mixed):

@@ -18,7 +18,7 @@ def test_a_missing_rate_leads_to_a_filled_form_and_back(admin_client):
     assert form.inputs.items() >= {"country": "US", "region": "CA", "tax_class": "a&b"}.items()
     page = form.submit(rate="101").submit(rate="7.25")
     assert page.url == url_of(order_id)
-    assert "Recalculating" in page.text
+    assert "Pending" in page.text
     assert "United States California (CA) a&b 7.25%" in Page.open(admin_client, TAX).text
 
 

@@ -24,7 +24,7 @@ def test_a_new_order_is_shown_as_pending_and_then_with_its_totals(admin_client):
     )
     order = Order.objects.get()
     assert page.url == url_of(order.pk)
-    assert "Recalculating" in page.text
+    assert "Pending" in page.text
     assert "Confirm…" not in page.text
     settle()
     panel = Page.open(admin_client, url_of(order.pk, "totals") + "?since=1").text

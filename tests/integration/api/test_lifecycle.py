@@ -7,8 +7,10 @@ from orders.editing import lifecycle
 from orders.models import Line, TaxRate
 from orders.pricing.errors import ProviderUnavailableError
 from orders.pricing.provider import TableProvider
-from recalc.engine.freeze import evaluate
+from orders.totals.job import totals_job
+from recalc.engine.compute import compute
 from recalc.engine.write import store
+from recalc.report import Report
 from recalc.testing import settle
 from tests.support.api import LINE, at_once, problem
 from tests.support.engine import registered
@@ -97,7 +99,7 @@ def test_a_refused_total_is_not_left_standing_as_current(api):
 
 @pytest.mark.parametrize("edits", [1, lifecycle.UNLOCKED_TRIES])
 def test_edits_that_land_while_confirm_prices_are_in_the_frozen_total(api, monkeypatch, edits):
-    order, left = api.create(TAXED), [True] * edits
+    order, left, evaluate = api.create(TAXED), [True] * edits, totals_job.evaluate
 
     def price_then_edit(*arguments):
         outcomes = evaluate(*arguments)
@@ -105,7 +107,7 @@ def test_edits_that_land_while_confirm_prices_are_in_the_frozen_total(api, monke
             at_once(lambda: api.patch(f"{order}/lines", {"add": [TAXED]}))
         return outcomes
 
-    monkeypatch.setattr(lifecycle, "evaluate", price_then_edit)
+    monkeypatch.setattr(totals_job, "evaluate", price_then_edit)
     confirmed = api.post(f"{order}/confirm").json()
     assert len(confirmed["lines"]) == 1 + edits
     assert Decimal(confirmed["totals"]["total"]) == 12 * (1 + edits)
@@ -115,7 +117,7 @@ def test_a_batch_that_lands_after_a_confirm_changes_nothing(api):
     rate = TaxRate.objects.create(rate=10)
     order = api.create(BY_TABLE)
     key = api.get(order).json()["id"]
-    in_flight = evaluate(registered, key)
+    in_flight = next(compute(registered, [key], Report()))
     TaxRate.objects.filter(pk=rate.pk).update(rate=20)
     confirmed = api.post(f"{order}/confirm").json()
     store(registered, in_flight, [key])

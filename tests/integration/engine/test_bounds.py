@@ -191,9 +191,9 @@ def test_a_busy_chore_leaves_a_slot_free_and_yields_more_to_waiting_edits():
     chore = Chore("scan", lambda: True, every_ms=600_000, parallel=9)
     running = [chores.claim([chore], 4, 60_000)]
     for _ in range(5):
-        run_chore(chore, execute.pop()[0])
+        run_chore(chore, running.pop()[0])
         while isinstance(step := chores.claim([chore], 4, 60_000), tuple):
-            execute.append(step)
+            running.append(step)
     assert len(running) == 3
 
     registered.backlog.touch({1: 1}, 0, 0)

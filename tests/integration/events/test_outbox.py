@@ -8,7 +8,7 @@ from orders.events.reading import present
 from orders.models import Event, Line, Order, TaxRate
 from orders.totals.repricing import reprice_next_chunk
 from recalc import FrozenError
-from recalc.engine.freeze import evaluate
+from recalc.engine.compute import compute
 from recalc.engine.write import write
 from recalc.report import Report
 from recalc.testing import settle
@@ -68,7 +68,7 @@ def test_a_recalculation_that_changes_nothing_makes_no_event(edit):
 
 def test_the_same_result_written_twice_makes_one_event():
     order = make_order()
-    outcomes = evaluate(registered, order)
+    outcomes = next(compute(registered, [order], Report()))
     write(registered, outcomes, Report())
     write(registered, outcomes, Report())
 
