@@ -1,56 +1,21 @@
 """The bookshop example, run as its own project with nothing of this one but `recalc`."""
 
 import re
-import shutil
-import subprocess
-import sys
 from uuid import uuid4
 
 import pytest
 
-from tests.support.processes import Process
+from tests.support.bookshop import Bookshop
 from tests.support.stack import ROOT, Stack
 from tests.support.waiting import wait_until
 
 EXAMPLE = ROOT / "examples/bookshop"
 
 
-class Bookshop:
-    def __init__(self, stack):
-        self.stack, self.home = stack, stack.data_dir
-        shutil.copytree(EXAMPLE, self.home, ignore=shutil.ignore_patterns("db.sqlite3*"))
-        (self.home / "recalc").symlink_to(ROOT / "recalc")
-        # These shadow the product's packages, wherever they may be installed.
-        for name in "config", "orders":
-            (self.home / f"{name}.py").write_text(
-                "raise AssertionError('Not for recalc to import')"
-            )
-        self.env = {name: value for name, value in stack.env.items() if not name.startswith("PG")}
-        self.env |= {"DJANGO_SETTINGS_MODULE": "bookshop.settings", "PYTHONPATH": str(self.home)}
-        if stack.postgres:
-            self.env |= {"PGHOST": "127.0.0.1", "PGPORT": str(stack.postgres.port)}
-            self.env |= {"PGUSER": "postgres", "PGDATABASE": "postgres"}
-
-    def run(self, *arguments):
-        command = [sys.executable, *arguments]
-        done = subprocess.run(
-            command, env=self.env, cwd=self.home, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def start_worker(self):
-        command = [sys.executable, "-m", "celery", "-A", "bookshop", "worker", "-c2", "-linfo"]
-        worker = Process(command, self.stack.directory / "worker.log", env=self.env, cwd=self.home)
-        self.stack.processes.append(worker)
-        worker.wait_ready(lambda: " ready." in worker.log)
-        return worker
-
-
 @pytest.fixture
 def shop(database):
     with Stack(database, migrated=False) as stack:
-        yield Bookshop(stack)
+        yield Bookshop(stack, EXAMPLE)
 
 
 def test_a_worker_debounces_backfills_and_audits_ratings(shop):

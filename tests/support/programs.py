@@ -8,6 +8,7 @@ A missing program skips the test, or fails it where REQUIRE_ALL is set, as it is
 import os
 import shutil
 from pathlib import Path
+from typing import NoReturn
 
 OTHER_NAMES = {
     "chromium": ("chromium-browser", "google-chrome"),
@@ -24,10 +25,12 @@ def find(name: str) -> str | None:
 
 
 def require(name: str) -> str:
+    return find(name) or give_up(f"{name} is not installed")
+
+
+def give_up(reason: str) -> NoReturn:
     import pytest  # the benchmarks use `find` without it
 
-    path = find(name)
-    if path is None:
-        give_up = pytest.fail if os.environ.get("REQUIRE_ALL") else pytest.skip
-        give_up(f"{name} is not installed")
-    return str(path)
+    if os.environ.get("REQUIRE_ALL"):
+        pytest.fail(reason)
+    pytest.skip(reason)

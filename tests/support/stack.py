@@ -73,6 +73,7 @@ class Stack:
         migrated: bool = True,
     ) -> None:
         self.database = database
+        self.source = ROOT
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.processes: list[Process] = []
@@ -102,13 +103,18 @@ class Stack:
             self._cleanup = cleanup.pop_all()
         self.open_stacks.append(self)
 
+    def use_source(self, source: Path) -> None:
+        """Run later processes from this source tree, such as an earlier release's."""
+        self.source = source
+        self.env["PYTHONPATH"] = str(source)
+
     def spawn(self, name: str, *python_arguments: str, env: Env = None) -> Process:
         """Start `python ARGUMENTS` in this stack's environment, without waiting for it."""
         process = Process(
             [sys.executable, *python_arguments],
             self.directory / f"{name}-{len(self.processes)}.log",
             env={**self.env, **(env or {})},
-            cwd=ROOT,
+            cwd=self.source,
         )
         self.processes.append(process)
         return process
@@ -147,7 +153,7 @@ class Stack:
         result = subprocess.run(
             [sys.executable, "manage.py", *args],
             env={**self.env, **(env or {})},
-            cwd=ROOT,
+            cwd=self.source,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
