@@ -10,9 +10,10 @@ from recalc.job import Job, register
 from recalc.schedule.chores import chore, wake
 from recalc.schedule.gate import Gate
 from recalc.sql.derived import RowState
-from recalc.states import Lane, State
+from recalc.states import EXPIRES, Lane, State
 
 __all__ = [
+    "EXPIRES",
     "BacklogFullError",
     "Evaluation",
     "FrozenError",

@@ -7,6 +7,9 @@ from typing import Any
 
 from django.db.models import F, Q
 
+# The key under which a result may give the time, an aware datetime, at which it expires.
+EXPIRES = "recalc_expires"
+
 CURRENT = Q(generation=F("settled_generation"))
 # A failure counts only while its generation is the latest.
 FAILED = Q(generation=F("parked_generation"))

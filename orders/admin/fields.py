@@ -60,7 +60,7 @@ def form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
     """Make the form's field for a model's, with the same range and length."""
     options["label"] = label_of(field.name)
     if field.name in _PLACES:
-        # `orders.rules` judges the value, exactly as it does for the API.
+        # `orders.editing.rules` judges the value, exactly as it does for the API.
         return forms.CharField(required=not field.blank, widget=forms.Select, **options)
     if isinstance(field, models.CharField):
         return field.formfield(form_class=Text, widget=TextInput, **options)

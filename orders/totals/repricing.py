@@ -12,6 +12,11 @@ from recalc import Lane
 CHUNK_ORDERS = 2000
 
 
+def reprice_all() -> None:
+    """Every open order reads as pending from this commit until it is repriced."""
+    RateChange.objects.create()
+
+
 @recalc.chore(REPRICE_CHORE, every_ms=2000, feeds=totals_job.name)
 def reprice_next_chunk() -> bool:
     """Walk the orders once for all waiting changes, starting with the one furthest behind."""
