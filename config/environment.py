@@ -34,7 +34,8 @@ def _url(*schemes: str) -> AfterValidator:
         if not url.startswith(prefixes):
             raise ValueError(f"It must start with {' or '.join(prefixes)}")
         try:
-            _ = urlsplit(url).port
+            for host in urlsplit(url).netloc.rpartition("@")[2].split(","):
+                _ = urlsplit(f"//{host}").port
         except ValueError:
             raise ValueError(
                 "No valid host and port. In a password, write / as %2F, ? as %3F and # as %23"

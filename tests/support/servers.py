@@ -32,6 +32,7 @@ from redis.retry import Retry
 
 from tests.support import programs
 from tests.support.processes import Process, free_port
+from tests.support.waiting import wait_until
 
 
 class Server(ABC):
@@ -124,16 +125,21 @@ class RedisServer(Server):
 
 
 class PostgresServer(Server):
-    """Serves the database `postgres`. `copy_of` starts it from a stopped server's data."""
+    """Serves the database `postgres`.
+
+    `copy_of` starts it from a stopped server's data. `standby_of` makes it follow a running one.
+    """
 
     program = "postgres"
     stop_signal = signal.SIGINT  # the "fast" shutdown, which does not wait for clients to leave
 
-    def __init__(self, *, copy_of: "PostgresServer | None" = None, **options: Any) -> None:
+    def __init__(
+        self, *, copy_of: Self | None = None, standby_of: Self | None = None, **options: Any
+    ) -> None:
         super().__init__(**options)
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         self.cluster = self.directory / "cluster"
-        self._template = copy_of
+        self._template, self._primary = copy_of, standby_of
         self._run_options: dict[str, Any] = {"cwd": self.directory}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             nobody = pwd.getpwnam("nobody")
@@ -144,9 +150,28 @@ class PostgresServer(Server):
         """The path of a program that came with this server, such as pg_dump."""
         return self.executable.resolve().with_name(name)
 
+    def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(query, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def configure(self, name: str, value: str) -> None:
+        """Change a setting of the running server, for open sessions too."""
+        self.sql(f"ALTER SYSTEM SET {name} = '{value}'")
+        self.sql("SELECT pg_reload_conf()")
+        wait_until(lambda: self.sql(f"SHOW {name}") == [(value,)], what=f"{name} to change")
+
+    def promote(self) -> None:
+        """Turn this standby into a primary, with no standby of its own to wait for."""
+        self.configure("synchronous_standby_names", "")
+        assert self.sql("SELECT pg_promote()") == [(True,)]
+
     def _create_cluster(self) -> None:
         command: list[str | Path]
-        if self._template:
+        if self._primary:
+            options = f"-d {self._primary.url} --write-recovery-conf --checkpoint=fast --no-sync -D"
+            command = [self.tool("pg_basebackup"), *options.split(), self.cluster]
+        elif self._template:
             command = ["cp", "-Rp", self._template.cluster, self.cluster]
         else:
             options = "--username=postgres --auth=trust --encoding=UTF8 --no-locale --no-sync"

@@ -20,6 +20,8 @@ Elsewhere, as in benchmarks: `with Stack("postgresql", durable=True) as stack: .
   that process alone, and return a `tests.support.processes.Process`. `spawn` starts any other
   Python program.
 - `redis` and `postgres` (None on SQLite) are `tests.support.servers` servers, free to be broken.
+- `add_standby()`, before any process starts, lists two PostgreSQL hosts in DATABASE_URL. Then
+  `fail_over_postgres()` kills the primary and promotes the other, which becomes `postgres`.
 - `url` is the web server's address, the same after a restart; `http` is a client for it that
   sends `token`. `env` is the environment of every process.
 - A failed test shows the end of each process's log.
@@ -40,11 +42,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx
-import psycopg
 
 from config.local.ports import is_listening
 from tests.support.processes import Process, free_port
 from tests.support.servers import PostgresServer, RedisServer
+from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 FLOWER_LOGIN = ("flower", "test-password")
@@ -108,6 +110,28 @@ class Stack:
         self.source = source
         self.env["PYTHONPATH"] = str(source)
 
+    def add_standby(self) -> PostgresServer:
+        """Start a synchronous standby, so that it holds every commit that the primary confirms."""
+        assert self.postgres
+        primary = self.postgres
+        self.standby = self._cleanup.enter_context(
+            PostgresServer(durable=primary.durable, standby_of=primary)
+        )
+        primary.configure("synchronous_standby_names", "*")
+        in_step = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"
+        wait_until(lambda: primary.sql(in_step), what="the standby to catch up")
+        hosts = f"127.0.0.1:{self.standby.port},127.0.0.1:{primary.port}"
+        self.env["DATABASE_URL"] = (
+            f"postgresql://postgres@{hosts}/postgres?target_session_attrs=read-write"
+        )
+        return self.standby
+
+    def fail_over_postgres(self) -> None:
+        assert self.postgres
+        self.postgres.kill()
+        self.standby.promote()
+        self.postgres = self.standby
+
     def spawn(self, name: str, *python_arguments: str, env: Env = None) -> Process:
         """Start `python ARGUMENTS` in this stack's environment, without waiting for it."""
         process = Process(
@@ -166,16 +190,12 @@ class Stack:
 
     def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         """Run and commit one statement, with %s for each parameter, and return its rows."""
-        connection: Any
         if self.postgres:
-            connection = psycopg.connect(self.postgres.url, autocommit=True)
-        else:
-            file = self.data_dir / "db.sqlite3"
-            connection = sqlite3.connect(file, timeout=60, isolation_level=None)
+            return self.postgres.sql(query, *parameters)
+        file = self.data_dir / "db.sqlite3"
+        with closing(sqlite3.connect(file, timeout=60, isolation_level=None)) as connection:
             query = query.replace("%s", "?") if parameters else query
-        with closing(connection):
-            cursor = connection.execute(query, *([parameters] if parameters else []))
-            return list(cursor.fetchall()) if cursor.description else []
+            return connection.execute(query, parameters).fetchall()
 
     @cached_property
     def token(self) -> str:
