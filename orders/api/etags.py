@@ -1,10 +1,13 @@
 """ETags and `If-Match`. An order's ETag is its generation, which settling never changes."""
 
+import re
+
 from django.http import HttpRequest
 
 from orders.models import Totals
 
 _NO_GENERATION = 0
+_CODING = re.compile(r"-(gzip|deflate|br|zstd)$")
 
 
 def etag(version: int | str) -> str:
@@ -16,8 +19,12 @@ def expected_versions(request: HttpRequest) -> list[str] | None:
     header = request.META.get("HTTP_IF_MATCH", "*").strip()
     if header == "*":
         return None
-    # A proxy that compresses a response marks its ETag as weak.
-    return [tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")]
+    return [_version(tag) for tag in header.split(",")]
+
+
+def _version(tag: str) -> str:
+    """A proxy that compresses marks the ETag as weak (nginx), or appends the coding (Apache)."""
+    return _CODING.sub("", tag.strip().removeprefix("W/").strip('"'))
 
 
 def seen_generation(request: HttpRequest, order_id: int) -> int | None:

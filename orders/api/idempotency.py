@@ -4,6 +4,7 @@ Two requests that race under one key both start. The key's unique index lets one
 rolls back and replays the winner's answer.
 """
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from hashlib import sha256
@@ -23,6 +24,9 @@ from orders.models import IdempotencyRecord
 from recalc.sql import PreparedStatement, table_of
 
 HEADER = "Idempotency-Key"
+# The header's specification has a quoted string (RFC 8941), but many clients send the key bare.
+_QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])*)"')
+_ESCAPE = re.compile(r"\\(.)")
 
 Remember = Callable[[HttpResponse], HttpResponse]
 
@@ -94,7 +98,11 @@ def idempotent(view: View) -> View:
 
 def _key(request: HttpRequest) -> str | None:
     key: str | None = request.META.get("HTTP_IDEMPOTENCY_KEY")
-    if key is not None and not 0 < len(key) <= limits.IDEMPOTENCY_KEY_LENGTH:
+    if key is None:
+        return None
+    if quoted := _QUOTED.fullmatch(key):
+        key = _ESCAPE.sub(r"\1", quoted[1])
+    if not 0 < len(key) <= limits.IDEMPOTENCY_KEY_LENGTH:
         raise InvalidEditError(
             HEADER, f"Must have 1 to {limits.IDEMPOTENCY_KEY_LENGTH} characters."
         )

@@ -33,13 +33,13 @@ def test_a_stale_etag_changes_nothing_and_a_fresh_one_survives_settling(api, met
     fresh = api.patch(order, {"customer": "A"})["ETag"]
     settle()
     before = api.get(order).json()
-    for wrong in stale, "nonsense", "":
+    for wrong in stale, stale[:-1] + '-gzip"', "nonsense", "":
         problem(api.send(method, order + suffix, body, if_match=wrong), 412)
     assert api.get(order).json() == before
     assert api.send(method, order + suffix, body, if_match=fresh).status_code < 300
 
 
-@pytest.mark.parametrize("header", ["*", '"9", "1"', 'W/"1"'])
+@pytest.mark.parametrize("header", ["*", '"9", "1"', 'W/"1"', '"1-gzip"', 'W/"1-br"'])
 def test_other_forms_of_if_match(api, header):
     assert api.patch(api.create(), {}, if_match=header).status_code == 202
 
@@ -57,6 +57,15 @@ def test_a_repeat_gets_the_first_answer(api, method, suffix, body):
     assert answer(repeat) == answer(first)
     assert repeat["Idempotent-Replayed"] == "true"
     assert Change.objects.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("bare", "quoted"), [("k", '"k"'), ('a"b\\', r'"a\"b\\"'), ("k" * 255, f'"{"k" * 255}"')]
+)
+def test_a_key_is_the_same_in_quotes(api, bare, quoted):
+    send = partial(api.post, "/orders", {"currency": "EUR"})
+    assert answer(send(idempotency_key=quoted)) == answer(send(idempotency_key=bare))
+    assert Order.objects.count() == 1
 
 
 @pytest.fixture
@@ -112,7 +121,7 @@ def test_a_key_belongs_to_one_request_of_one_caller(api):
 def test_a_refusal_does_not_use_up_a_key(api):
     order = api.create()
     problem(api.patch(order, {}, if_match='"7"', idempotency_key="k"), 412)
-    for key in "", "k" * 256:
+    for key in "", '""', "k" * 256:
         assert "Idempotency-Key" in problem(api.patch(order, {}, idempotency_key=key), 422)
     assert not IdempotencyRecord.objects.exists()
     assert api.patch(order, {}, idempotency_key="k").status_code == 202
