@@ -7,6 +7,6 @@ class OrdersConfig(AppConfig):
     def ready(self) -> None:
         # Importing these registers the job and the chores.
         from orders import pruning  # noqa: F401
-        from orders.events.webhooks import delivering, watching  # noqa: F401
+        from orders.events.webhooks import dispatcher, status  # noqa: F401
         from orders.files import uploads  # noqa: F401
         from orders.totals import job, monitoring, repricing  # noqa: F401

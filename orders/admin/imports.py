@@ -14,9 +14,9 @@ from django.shortcuts import redirect
 from orders.admin import pages
 from orders.files import limits, uploads
 from orders.files.export import export_response
-from orders.files.importing import import_file
+from orders.files.importer import import_file
 from orders.files.options import Options, OptionsForm
-from orders.files.planning import Step
+from orders.files.planner import Step
 from orders.files.problems import FileRefusedError
 from orders.files.report import Report
 from orders.files.sheets import check_size

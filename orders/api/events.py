@@ -12,7 +12,7 @@ from orders.api.problems import Problem
 from orders.api.responses import json_response
 from orders.errors import InvalidEditError
 from orders.events import feed
-from orders.events.reading import OrderEvent, present
+from orders.events.payloads import OrderEvent, present
 
 router = Router(tags=["Events"], auth=requires("orders.view_event"))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 from uuid import UUID
 
 from orders.events import numbering
-from orders.events.reading import StoredEvent, events_between
+from orders.events.payloads import NumberedEvent, events_between
 from orders.models import Feed
 from recalc.sql import snapshot
 
@@ -34,7 +34,7 @@ class Cursor(NamedTuple):
 
 
 class Page(NamedTuple):
-    events: list[StoredEvent]
+    events: list[NumberedEvent]
     next: Cursor
 
 
@@ -71,5 +71,5 @@ def latest() -> Cursor:
         return _cursor_at(events_between(last - 1, last, 1)[0]) if last else oldest()
 
 
-def _cursor_at(event: StoredEvent) -> Cursor:
+def _cursor_at(event: NumberedEvent) -> Cursor:
     return Cursor(event.sequence, event.uuid)

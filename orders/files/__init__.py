@@ -1,1 +1,1 @@
-"""Order files in and out. `importing.import_file` and `export` are the ways in."""
+"""Order files in and out. `importer.import_file` and `export` are the ways in."""

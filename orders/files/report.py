@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from orders.files import limits
-from orders.files.planning import Step
+from orders.files.planner import Step
 from orders.files.problems import Problem
 
 SAMPLE_ORDERS = 10

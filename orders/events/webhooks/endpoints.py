@@ -13,7 +13,7 @@ from django.dispatch import receiver
 
 import recalc
 from orders.events import feed, numbering
-from orders.events.webhooks import rounds, sending
+from orders.events.webhooks import rounds, sender
 from orders.events.webhooks.messages import Message, Outcome
 from orders.models import Endpoint, Event, Retry
 from orders.models.webhooks import WEBHOOKS_CHORE
@@ -50,7 +50,7 @@ def backlog(endpoint: Endpoint) -> Backlog:
 
 
 def send_test(endpoint: Endpoint) -> Outcome:
-    [outcome] = sending.send(endpoint.url, endpoint.secret, [Message.test()]).result()
+    [outcome] = sender.send(endpoint.url, endpoint.secret, [Message.test()]).result()
     rounds.log(endpoint, [outcome])
     return outcome
 

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 
 import orjson
 
-from orders.events.reading import StoredEvent, present
+from orders.events.payloads import NumberedEvent, present
 
 TEST_TYPE = "webhook.test"
 
@@ -24,7 +24,7 @@ class Message(NamedTuple):
     body: bytes
 
     @classmethod
-    def of(cls, event: StoredEvent, attempt: int) -> Self:
+    def of(cls, event: NumberedEvent, attempt: int) -> Self:
         body = _body(event.type, event.created_at, present(event))
         return cls(event.uuid, event.sequence, event.order_id, event.type, attempt, body)
 

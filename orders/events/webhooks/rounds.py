@@ -14,9 +14,9 @@ from django.db.models import QuerySet
 
 from orders.conf import OrdersSettings
 from orders.events import counters
-from orders.events.reading import StoredEvent, events_at, events_between
+from orders.events.payloads import NumberedEvent, events_at, events_between
 from orders.events.webhooks.messages import Message, Outcome
-from orders.events.webhooks.sending import CONCURRENCY, STARTING_S
+from orders.events.webhooks.sender import CONCURRENCY, STARTING_S
 from orders.models import Delivery, Endpoint, Retry
 from recalc.clock import now_ms, retry_at_ms
 from recalc.sql import insert_many
@@ -36,10 +36,10 @@ MAX_RETRY_AFTER_S = 3600
 @dataclass(frozen=True)
 class Round:
     endpoint: Endpoint
-    fresh: list[StoredEvent]
+    fresh: list[NumberedEvent]
     # Where the endpoint stands once all of `fresh` has been tried.
     through: int
-    retried: list[StoredEvent]
+    retried: list[NumberedEvent]
     attempts: dict[int, int]
 
     def messages(self) -> Iterator[Message]:

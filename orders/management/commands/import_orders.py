@@ -9,7 +9,7 @@ from django import forms
 from django.core.management.base import BaseCommand, CommandError
 from tqdm import tqdm
 
-from orders.files.importing import Progress, import_file
+from orders.files.importer import Progress, import_file
 from orders.files.options import Options, OptionsForm
 from orders.files.problems import FileRefusedError
 from orders.management.database import require_database

@@ -11,7 +11,7 @@ from tests.support.receiver import Receiver
 def subscribe(transactional_db, settings):
     """`subscribe(reply, **fields)` starts a receiver, and returns it with its endpoint."""
     # This file may be loaded before Django is set up.
-    from orders.events.webhooks import delivering
+    from orders.events.webhooks import dispatcher
     from orders.models import Endpoint
     from tests.integration.events.steps import wait_for_rounds
 
@@ -25,4 +25,4 @@ def subscribe(transactional_db, settings):
     with ExitStack() as receivers:
         yield add
     wait_for_rounds()
-    delivering.bookkeeper(os.getpid()).submit(connections.close_all).result()
+    dispatcher.bookkeeper(os.getpid()).submit(connections.close_all).result()

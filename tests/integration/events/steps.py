@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from django.db.models import F
 
-from orders.events.webhooks import delivering
+from orders.events.webhooks import dispatcher
 from orders.models import Endpoint, Event, EventType, Retry
 from tests.support.waiting import wait_until
 
@@ -36,11 +36,11 @@ def age(rows, field, days):
 
 def wait_for_rounds():
     wait_until(lambda: not Endpoint.objects.exclude(lease=None).exists(), every=0.01)
-    delivering.bookkeeper(os.getpid()).submit(int).result()
+    dispatcher.bookkeeper(os.getpid()).submit(int).result()
 
 
 def run_round():
-    delivering.start_rounds()
+    dispatcher.start_rounds()
     wait_for_rounds()
 
 

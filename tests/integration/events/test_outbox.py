@@ -4,7 +4,7 @@ from django.db import transaction
 from orders import editing
 from orders.editing import lifecycle
 from orders.events import feed
-from orders.events.reading import present
+from orders.events.payloads import present
 from orders.models import Event, Line, Order, TaxRate
 from orders.totals.repricing import reprice_next_chunk
 from recalc import FrozenError

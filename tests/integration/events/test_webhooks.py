@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from orders.events import numbering
-from orders.events.webhooks import delivering, endpoints, rounds, sending
+from orders.events.webhooks import dispatcher, endpoints, rounds, sender
 from orders.events.webhooks.messages import Outcome
 from orders.models import Delivery, Endpoint, EventType, Retry
 from recalc.clock import now_ms
@@ -58,7 +58,7 @@ def test_events_wake_the_chore_only_if_there_is_an_endpoint(subscribe, redis_ser
 def test_with_no_endpoint_a_step_is_one_query(django_assert_num_queries):
     add_events(3)
     with django_assert_num_queries(1):
-        assert delivering.start_rounds() is False
+        assert dispatcher.start_rounds() is False
 
 
 def test_only_the_chosen_types_are_sent_or_counted(subscribe, monkeypatch):
@@ -76,7 +76,7 @@ def test_only_the_chosen_types_are_sent_or_counted(subscribe, monkeypatch):
 
 @pytest.mark.parametrize("starting_s", [0.01, 30])
 def test_a_backlog_goes_once_over_few_connections(subscribe, monkeypatch, starting_s):
-    monkeypatch.setattr(sending, "STARTING_S", starting_s)
+    monkeypatch.setattr(sender, "STARTING_S", starting_s)
     receiver, _ = subscribe()
     ids = add_events(300)
     run_until(lambda: backlog() == (0, 0))
@@ -148,7 +148,7 @@ def test_an_outage_is_only_probed_and_everything_follows_as_soon_as_it_ends(subs
     ids = add_events(200)
     run_round()
 
-    assert len(receiver.requests) <= sending.CONCURRENCY
+    assert len(receiver.requests) <= sender.CONCURRENCY
     assert sum(backlog()) == 200
     assert Endpoint.objects.values_list("failures", "error").get() == (
         1,
@@ -224,7 +224,7 @@ def test_only_the_start_of_a_response_is_kept(subscribe, body):
     _, endpoint = subscribe(Reply(200, body))
 
     assert endpoints.send_test(endpoint).delivered
-    assert len(Delivery.objects.get().response) == sending.MAX_RESPONSE_BYTES
+    assert len(Delivery.objects.get().response) == sender.MAX_RESPONSE_BYTES
 
 
 def test_a_garbled_response_is_a_failure_whose_cause_hides_the_url(subscribe):
@@ -238,12 +238,12 @@ def test_a_garbled_response_is_a_failure_whose_cause_hides_the_url(subscribe):
 
 def test_hung_endpoints_hold_up_neither_the_step_nor_another_endpoint(subscribe, settings):
     settings.ORDERS_WEBHOOKS_TIMEOUT_S = "60"
-    for _ in range(delivering.STEP_ENDPOINTS + 2):
+    for _ in range(dispatcher.STEP_ENDPOINTS + 2):
         subscribe(Reply(delay_s=600))
     receiver, healthy = subscribe()
     ids = add_events(40)
 
-    wait_until(lambda: not delivering.start_rounds() and receiver.events().keys() == set(ids))
+    wait_until(lambda: not dispatcher.start_rounds() and receiver.events().keys() == set(ids))
     assert not Delivery.objects.exclude(endpoint=healthy).exists()
 
 

@@ -7,7 +7,7 @@ from django.db.models import F
 from django.urls import reverse
 
 from orders.admin import imports
-from orders.files import limits, staging, uploads
+from orders.files import limits, stage, uploads
 from orders.models import Change, Order, Upload
 from tests.integration.files.helpers import HEADER, rows_of
 from tests.support.orders import make_order
@@ -76,7 +76,7 @@ def test_differing_totals_are_shown_after_the_import(admin_client):
 
 def test_a_long_import_goes_on_in_another_request(admin_client, monkeypatch):
     monkeypatch.setattr(imports, "SAVING_SECONDS", 0)
-    monkeypatch.setattr(staging, "CHUNK_ORDERS", 1)
+    monkeypatch.setattr(stage, "CHUNK_ORDERS", 1)
     page = press_import(admin_client, preview(admin_client))
     assert ("Import the rest" in page.text, Order.objects.count()) == (True, 1)
     assert press_import(admin_client, page).status_code == 302

@@ -16,7 +16,7 @@ from django.test.utils import CaptureQueriesContext
 from tqdm import tqdm
 
 from orders.editing import lifecycle
-from orders.files import importing, staging
+from orders.files import importer, stage
 from orders.management.commands import import_orders
 from orders.models import Change, Line, Order, TaxRate, Totals
 from orders.pricing.money import format_amount
@@ -68,8 +68,8 @@ def test_a_dry_run_saves_nothing(load):
 
 
 def test_scattered_rows_come_together_in_order(load, monkeypatch):
-    monkeypatch.setattr(staging, "BLOCK_ROWS", 7)
-    monkeypatch.setattr(staging, "CHUNK_ROWS", 20)
+    monkeypatch.setattr(stage, "BLOCK_ROWS", 7)
+    monkeypatch.setattr(stage, "CHUNK_ROWS", 20)
     names = random.Random(1).choices("ABCDEFGHIJ", k=200)
     load(HEADER + "".join(f"{name},EUR,{at},1,1,0\n" for at, name in enumerate(names)))
     assert [each.reference for each in Order.objects.order_by("id")] == list(dict.fromkeys(names))
@@ -152,21 +152,21 @@ def test_a_status_in_the_file_freezes_the_order(load, refusal):
 
 
 def before_each_save(monkeypatch, *actions):
-    save, waiting = importing.save, list(actions)
+    save, waiting = importer.save, list(actions)
 
     def interrupted(*arguments):
         if waiting:
             waiting.pop(0)()
         save(*arguments)
 
-    monkeypatch.setattr(importing, "save", interrupted)
+    monkeypatch.setattr(importer, "save", interrupted)
 
 
 def test_a_rerun_resumes(load, refusal, monkeypatch):
     def fail():
         raise OperationalError("The database has gone.")
 
-    monkeypatch.setattr(staging, "CHUNK_ORDERS", 1)
+    monkeypatch.setattr(stage, "CHUNK_ORDERS", 1)
     before_each_save(monkeypatch, lambda: None, fail)
     assert "stopped with 1 order to go" in refusal(FILE)
     assert lines_of("A", "sku") == ["MUG", "TEA"]

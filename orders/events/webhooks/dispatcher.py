@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q
 
 import recalc
 from orders.events import numbering
-from orders.events.webhooks import rounds, sending
+from orders.events.webhooks import rounds, sender
 from orders.events.webhooks.messages import Outcome
 from orders.models import Retry
 from orders.models.webhooks import WEBHOOKS_CHORE
@@ -39,7 +39,7 @@ def start_rounds() -> bool:
 
 
 def _start(round_: rounds.Round) -> None:
-    sent = sending.send(round_.endpoint.url, round_.endpoint.secret, round_.messages())
+    sent = sender.send(round_.endpoint.url, round_.endpoint.secret, round_.messages())
     sent.add_done_callback(lambda _: bookkeeper(os.getpid()).submit(_finish, round_, sent))
 
 

@@ -18,7 +18,7 @@ from orders.files.lines import LineRow
 from orders.files.numbers import NumberReader
 from orders.files.options import Options
 from orders.files.problems import Problems, quoted
-from orders.files.staging import StagedRow
+from orders.files.stage import StagedRow
 from orders.models import Status
 from orders.models.orders import LINE_DEFAULTS, LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
 from orders.pricing.basket import line_amount

@@ -9,7 +9,7 @@ from orders import editing
 from orders.editing import history, lifecycle
 from orders.errors import OrderChangedError
 from orders.files.lines import columns_of, written_out
-from orders.files.planning import Step
+from orders.files.planner import Step
 from orders.models import ImportKey, Line, Order, Status
 from orders.models.orders import LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
 from orders.totals.job import totals_job

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from orders.errors import InvalidEditError
 from orders.files import figures
+from orders.files.differences import Difference, reconcile
 from orders.files.drafts import Draft
 from orders.files.layouts import Layout
-from orders.files.matching import Difference, reconcile
 from orders.files.options import Options
 from orders.files.problems import Problems
 from orders.files.stored import Stored, ids_by_key, ids_by_reference, read_orders

@@ -12,17 +12,17 @@ from django.db import OperationalError
 
 from orders.errors import OrderChangedError
 from orders.files import limits
-from orders.files.assembling import Assembler
+from orders.files.assembler import Assembler
 from orders.files.cells import NUMBERS
 from orders.files.drafts import Draft
 from orders.files.numbers import NumberReader
 from orders.files.options import Options
-from orders.files.planning import Planner, Step
+from orders.files.planner import Planner, Step
 from orders.files.problems import FileRefusedError, Problems
 from orders.files.report import Report, counted
-from orders.files.saving import save
 from orders.files.sheets import open_sheet
-from orders.files.staging import Stage
+from orders.files.stage import Stage
+from orders.files.writer import save
 from orders.totals.job import totals_job
 from recalc import TransientError
 

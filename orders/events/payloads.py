@@ -14,7 +14,7 @@ from recalc import State
 from recalc.sql import Statement, among, as_json, table_of
 
 
-class StoredEvent(NamedTuple):
+class NumberedEvent(NamedTuple):
     uuid: UUID
     sequence: int
     type: EventType
@@ -50,7 +50,7 @@ class OrderEvent(TypedDict):
     totals: OrderTotals
 
 
-def present(event: StoredEvent) -> OrderEvent:
+def present(event: NumberedEvent) -> OrderEvent:
     state = State.of(event)
     return {
         "id": event.uuid,
@@ -68,21 +68,21 @@ def present(event: StoredEvent) -> OrderEvent:
 
 def events_between(
     after: int, through: int, limit: int, types: Collection[str] = ()
-) -> list[StoredEvent]:
+) -> list[NumberedEvent]:
     """The first events in a range of sequence numbers, of the given types or else of all."""
     rows = _between(
         after=after, through=through, limit=limit, types=as_json(types or EventType.values)
     )
-    return list(map(StoredEvent._make, rows))
+    return list(map(NumberedEvent._make, rows))
 
 
-def events_at(sequences: Collection[int]) -> list[StoredEvent]:
-    return list(map(StoredEvent._make, _at(sequences=as_json(sequences))))
+def events_at(sequences: Collection[int]) -> list[NumberedEvent]:
+    return list(map(NumberedEvent._make, _at(sequences=as_json(sequences))))
 
 
 def _select() -> sa.Select[Any]:
     event = table_of(Event).c
-    numbered = sa.select(*(event[name] for name in StoredEvent._fields))
+    numbered = sa.select(*(event[name] for name in NumberedEvent._fields))
     return numbered.where(event.sequence.is_not(None)).order_by(event.sequence)
 
 
