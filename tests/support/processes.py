@@ -44,6 +44,7 @@ class Process(Child):
     """
 
     url = ""  # set for a process that serves HTTP
+    _frozen = False
 
     def __init__(self, command: Sequence[str | Path], log_file: Path, **options: Any) -> None:
         self.log_file = log_file
@@ -63,10 +64,15 @@ class Process(Child):
 
     def freeze(self) -> None:
         """Hang the process and its children (SIGSTOP): connections stay open, unanswered."""
+        self._frozen = True
         self.signal_all(signal.SIGSTOP)
 
     def thaw(self) -> None:
-        self.signal_all(signal.SIGCONT)
+        # Only if needed: a signal just after SIGCONT can reach any thread, and Python's main
+        # thread then sleeps through it.
+        if self._frozen:
+            self._frozen = False
+            self.signal_all(signal.SIGCONT)
 
     def signal_all(self, number: int) -> None:
         if self.returncode is not None:
