@@ -119,7 +119,7 @@ def test_with_no_package_manager_it_stops_with_commands_unless_redis_is_elsewher
 
 PYTEST = """
 import os, sys
-print(*sys.argv[3:])  # after the options that spread tests over the cores
+print(*sys.argv[4:])  # after the options that spread tests over the cores
 raise SystemExit(int(os.environ.get("ON_PG" if "--no-cov" in sys.argv else "ON_SQLITE", 0)))
 """
 PROGRAMS = "import shutil; find = shutil.which"
