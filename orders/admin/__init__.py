@@ -6,5 +6,6 @@ from orders.admin import (  # noqa: F401
     rates,
     site,
     tokens,
+    users,
     webhooks,
 )

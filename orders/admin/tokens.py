@@ -20,6 +20,10 @@ class TokenAdmin(admin.ModelAdmin[Token]):
     search_fields = ("name", "hint", "user__username")
     actions = ("revoke",)
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
+        tokens = super().get_queryset(request)
+        return tokens if request.user.is_superuser else tokens.filter(user=request.user.pk)
+
     @admin.display(description="access")
     def access(self, token: Token) -> str:
         if token.revoked_at:

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 from orders.events import numbering
 from orders.events.webhooks import endpoints
 from orders.models import Endpoint, EventType
+from orders.models.webhooks import OLD_SECRET_HOURS, new_secret
 
 
 class EndpointForm(forms.ModelForm[Endpoint]):
@@ -30,7 +31,8 @@ class EndpointForm(forms.ModelForm[Endpoint]):
         fields = ("name", "url", "secret", "event_types", "enabled")
         widgets = {name: forms.TextInput({"size": 70}) for name in ("url", "secret")}
         help_texts = {
-            "secret": "Give this to the receiver, which checks each signature with it.",
+            "secret": "Give this to the receiver, which checks each signature with it. "
+            f"A secret that you replace signs too, for {OLD_SECRET_HOURS} more hours.",
             "enabled": "Events wait while this is off, until they are pruned.",
         }
 
@@ -60,6 +62,8 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
         return super().add_view(request, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Endpoint, form: Any, change: bool) -> None:
+        if change and "secret" in form.changed_data:
+            endpoints.rotate_secret(obj, obj.secret)
         # The other fields are the workers', and may have moved since they were read.
         obj.save(update_fields=form.changed_data if change else None)
         if change and obj.enabled and {"url", "secret", "enabled"} & set(form.changed_data):
@@ -88,7 +92,12 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
         return format_html('<a href="{}">Delivery log</a>', url)
 
     def get_urls(self) -> list[URLPattern]:
-        buttons = {"test": self._test, "retry": self._retry, "replay": self._replay}
+        buttons = {
+            "test": self._test,
+            "retry": self._retry,
+            "replay": self._replay,
+            "rotate": self._rotate,
+        }
         own = [
             path(f"<int:pk>/{name}/", self._button(act), name=f"orders_endpoint_{name}")
             for name, act in buttons.items()
@@ -110,6 +119,12 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
             messages.success(request, f"The test was delivered in {outcome.duration_ms} ms.")
         else:
             messages.error(request, f"The test failed. {outcome.summary}")
+
+    def _rotate(self, request: HttpRequest, endpoint: Endpoint) -> None:
+        endpoints.rotate_secret(endpoint, new_secret())
+        self.log_change(request, endpoint, "Rotated the secret.")
+        advice = f"Give it to the receiver within {OLD_SECRET_HOURS} hours"
+        messages.success(request, f"There is a new secret. {advice}, while the old one signs too.")
 
     def _retry(self, request: HttpRequest, endpoint: Endpoint) -> None:
         if endpoint.enabled:

@@ -10,8 +10,11 @@ from django.db.models.functions import Now
 
 from orders import limits
 from orders.addresses import validate_url
+from recalc.clock import now_ms
 
 WEBHOOKS_CHORE = "webhooks"
+OLD_SECRET_HOURS = 24
+MAX_OLD_SECRETS = 5
 
 
 def new_secret() -> str:
@@ -30,6 +33,8 @@ class Endpoint(models.Model):
     name = models.CharField(max_length=limits.NAME_LENGTH, unique=True)
     url = models.CharField("URL", max_length=2000, validators=[validate_url])
     secret = models.CharField(max_length=100, default=new_secret, validators=[validate_secret])
+    # Secrets that were replaced, each with the time in ms until which it still signs.
+    old_secrets = models.JSONField(default=dict, db_default={}, editable=False)
     # Empty for all types.
     event_types = models.JSONField(default=list, blank=True)
     enabled = models.BooleanField(default=True)
@@ -56,6 +61,20 @@ class Endpoint(models.Model):
         if not self.enabled:
             return "disabled"
         return "failing" if self.failures else "healthy"
+
+    @property
+    def old_secrets_in_use(self) -> dict[str, int]:
+        return {old: until for old, until in self.old_secrets.items() if until > now_ms()}
+
+    @property
+    def signing_secrets(self) -> list[str]:
+        return [self.secret, *self.old_secrets_in_use]
+
+    def retire_secret(self, old: str) -> None:
+        """Go on signing with a replaced secret for a while, so that the receiver can switch."""
+        kept = self.old_secrets_in_use | {old: now_ms() + OLD_SECRET_HOURS * 3_600_000}
+        kept.pop(self.secret, None)
+        self.old_secrets = dict(sorted(kept.items(), key=lambda item: item[1])[-MAX_OLD_SECRETS:])
 
 
 class Retry(models.Model):

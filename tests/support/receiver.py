@@ -17,6 +17,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ssl import SSLContext
 from threading import Event, Thread
 from typing import Any, NamedTuple, Self
 
@@ -40,7 +41,11 @@ class Request(NamedTuple):
 
 
 class Receiver:
-    def __init__(self, reply: Reply | Callable[[dict[str, Any]], Reply] | None = None) -> None:
+    def __init__(
+        self,
+        reply: Reply | Callable[[dict[str, Any]], Reply] | None = None,
+        tls: SSLContext | None = None,
+    ) -> None:
         self.reply = reply or Reply()
         self.secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
         # Every request with a good signature, repeats included, and the bodies of all others.
@@ -51,7 +56,9 @@ class Receiver:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.receiver = self
         self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}/hook"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/hook"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def subscribe(self, stack: Any) -> None:

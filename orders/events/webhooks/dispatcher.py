@@ -39,7 +39,7 @@ def start_rounds() -> bool:
 
 
 def _start(round_: rounds.Round) -> None:
-    sent = sender.send(round_.endpoint.url, round_.endpoint.secret, round_.messages())
+    sent = sender.send(round_.endpoint.url, round_.endpoint.signing_secrets, round_.messages())
     sent.add_done_callback(lambda _: bookkeeper(os.getpid()).submit(_finish, round_, sent))
 
 

@@ -50,9 +50,18 @@ def backlog(endpoint: Endpoint) -> Backlog:
 
 
 def send_test(endpoint: Endpoint) -> Outcome:
-    [outcome] = sender.send(endpoint.url, endpoint.secret, [Message.test()]).result()
+    """Signed with the newest secret alone, so that it tells whether the receiver has that."""
+    [outcome] = sender.send(endpoint.url, [endpoint.secret], [Message.test()]).result()
     rounds.log(endpoint, [outcome])
     return outcome
+
+
+@transaction.atomic
+def rotate_secret(endpoint: Endpoint, secret: str) -> None:
+    stored = Endpoint.objects.select_for_update().get(pk=endpoint.pk)
+    old, stored.secret = stored.secret, secret
+    stored.retire_secret(old)
+    stored.save(update_fields=["secret", "old_secrets"])
 
 
 @transaction.atomic

@@ -35,13 +35,14 @@ KEEP_ALIVE_S = 1.5
 LOOKUP_THREADS = 64
 
 
-def send(url: str, secret: str, messages: Iterable[Message]) -> Future[list[Outcome]]:
+def send(url: str, secrets: Iterable[str], messages: Iterable[Message]) -> Future[list[Outcome]]:
     """Start the messages in order. The outcomes are those of the first so many."""
     loop = _loop(os.getpid())
-    return asyncio.run_coroutine_threadsafe(_send(url, Webhook(secret), messages), loop)
+    signers = [Webhook(secret) for secret in secrets]
+    return asyncio.run_coroutine_threadsafe(_send(url, signers, messages), loop)
 
 
-async def _send(url: str, signer: Webhook, messages: Iterable[Message]) -> list[Outcome]:
+async def _send(url: str, signers: list[Webhook], messages: Iterable[Message]) -> list[Outcome]:
     session = _session(asyncio.get_running_loop())
     room = asyncio.Semaphore(CONCURRENCY)
     stop_at = monotonic() + STARTING_S
@@ -52,7 +53,7 @@ async def _send(url: str, signer: Webhook, messages: Iterable[Message]) -> list[
     async def post(message: Message) -> Outcome:
         nonlocal halted
         try:
-            outcome = await _post(session, url, signer, message)
+            outcome = await _post(session, url, signers, message)
             halted = halted or outcome.gone or outcome.unavailable
             return outcome
         finally:
@@ -69,7 +70,9 @@ async def _send(url: str, signer: Webhook, messages: Iterable[Message]) -> list[
     return await asyncio.gather(*requests)
 
 
-async def _post(session: "ClientSession", url: str, signer: Webhook, message: Message) -> Outcome:
+async def _post(
+    session: "ClientSession", url: str, signers: list[Webhook], message: Message
+) -> Outcome:
     now, started, timeout_s = (
         datetime.now(UTC),
         monotonic(),
@@ -78,7 +81,7 @@ async def _post(session: "ClientSession", url: str, signer: Webhook, message: Me
     headers = {
         "webhook-id": str(message.id),
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": signer.sign(str(message.id), now, message.body),
+        "webhook-signature": " ".join(s.sign(str(message.id), now, message.body) for s in signers),
     }
     status, retry_after, body, problem = None, "", b"", ""
     try:
