@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 import recalc
 from orders import editing
 from orders.admin import fields, pages
-from orders.admin.reading import parse_id, parse_ids, with_totals
+from orders.admin.lookups import parse_id, parse_ids, with_totals
 from orders.admin.summary import Summary, order_url
 from orders.editing import lifecycle
 from orders.errors import NotConfirmableError, OrderChangedError, OrderNotFoundError

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
-from orders.admin.reading import parse_id
+from orders.admin.lookups import parse_id
 from orders.events.webhooks import endpoints
 from orders.models import Delivery, Endpoint
 from recalc.monitor import bounded_count

@@ -9,6 +9,7 @@ from django.core import signing
 
 from orders import editing
 from orders.admin import fields
+from orders.admin.lookups import OrderView
 from orders.admin.order_forms import (
     MAX_LINE_FORMS,
     REMOVE,
@@ -17,7 +18,6 @@ from orders.admin.order_forms import (
     OrderForm,
     ValuesForm,
 )
-from orders.admin.reading import Stored
 from orders.errors import InvalidEditError
 from orders.models import Line, Order
 from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
@@ -33,7 +33,7 @@ class Shown:
     lines: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, stored: Stored, line_ids: list[int]) -> Self:
+    def of(cls, stored: OrderView, line_ids: list[int]) -> Self:
         lines = [stored.lines[line_id] for line_id in line_ids]
         return cls(stored.fields, stored.generation, stored.line_count, lines)
 
@@ -51,7 +51,7 @@ class Shown:
             line.update({name: _typed(Line, name, line[name]) for name in LINE_DEFAULTS})
         return shown
 
-    def matches(self, stored: Stored) -> bool:
+    def matches(self, stored: OrderView) -> bool:
         return (self.order, self.line_count) == (stored.fields, stored.line_count) and all(
             line == stored.lines.get(line["id"]) for line in self.lines
         )
@@ -98,7 +98,7 @@ class Draft:
             self._blame(error)
             return None
 
-    def rebased(self, stored: Stored) -> "Draft":
+    def rebased(self, stored: OrderView) -> "Draft":
         """Lay what was typed over the order as it is now, and mark where the two clash."""
         touched = {form.line["id"]: form for form in (*self._updated, *self._removed)}
         kept = touched.keys() & stored.lines.keys()

@@ -13,6 +13,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from orders.admin import formats
+from orders.pricing.money import currency_of, plain
 
 LABELS = {
     "sku": "SKU",
@@ -47,7 +48,7 @@ class NumberInput(TextInput):
 
     def format_value(self, value: Any) -> str | None:
         if isinstance(value, Decimal):
-            return formats.plain(value, self.currency)
+            return plain(value, self.currency)
         text: str | None = super().format_value(value)
         return text
 
@@ -75,7 +76,7 @@ def form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
 def write_amounts_in(form: forms.BaseForm, currency: str) -> None:
     for name, field in form.fields.items():
         if isinstance(field.widget, NumberInput):
-            field.widget.currency = formats.currency_of(name, currency)
+            field.widget.currency = currency_of(name, currency)
 
 
 def offer_places(form: forms.BaseForm, *, no_country: str, no_region: str) -> None:

@@ -8,15 +8,11 @@ from typing import Any
 import pycountry
 from babel.numbers import format_currency, get_currency_name, get_currency_symbol
 
-from orders.pricing.money import CURRENCY_PLACES, to_decimal
+from orders.pricing.money import CURRENCY_PLACES, currency_of, plain, to_decimal
 
 LOCALE = "en_US"
 NOTHING = "—"
 
-_MONEY_FIELDS = {
-    *("unit_price", "discount", "discount_amount", "shipping_amount"),
-    *("amount", "per_kg", "free_from"),
-}
 _PERCENT_FIELDS = {"tax_rate", "shipping_tax_rate", "discount_percent", "rate"}
 
 
@@ -32,17 +28,6 @@ def price(amount: Decimal, currency: str) -> str:
     gap = "\N{NO-BREAK SPACE}" if get_currency_symbol(currency, LOCALE)[-1:].isalpha() else ""
     pattern = f"¤{gap}#,##0.{'0' * places}".rstrip(".")
     return format_currency(amount, currency, pattern, LOCALE, currency_digits=False)
-
-
-def plain(number: Decimal, currency: str = "") -> str:
-    """Write a number as it would be typed: no trailing zeros beyond the currency's decimals."""
-    places = max(CURRENCY_PLACES.get(currency, 0), -int(number.normalize().as_tuple().exponent))
-    return f"{number:.{places}f}"
-
-
-def currency_of(name: str, currency: str) -> str:
-    """The currency in which a field is written, if it holds money."""
-    return currency if name in _MONEY_FIELDS else ""
 
 
 def describe(name: str, value: Any, currency: str = "", country: str = "") -> str:

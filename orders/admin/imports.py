@@ -21,10 +21,10 @@ from orders.files.problems import FileRefusedError
 from orders.files.report import Report
 from orders.files.sheets import check_size
 from orders.models import Order, Upload
-from orders.pricing.basket import line_amount
 from orders.pricing.money import format_amount
+from orders.queries.lines import amount_of
 
-# Then the page offers to go on, before a proxy gives up on the request.
+# After this long the page offers to continue, before a proxy gives up on the request.
 SAVING_SECONDS = 15
 
 
@@ -62,7 +62,7 @@ def import_page(request: HttpRequest) -> HttpResponse:
         return _render(request, form, upload)
 
     options = form.options()
-    # What has not been previewed, such as a changed option, is previewed instead.
+    # If the file or an option has changed since the preview, preview again instead.
     importing = request.POST.get("import") == _fingerprint(upload, options)
     try:
         report = import_file(
@@ -128,7 +128,7 @@ def _has_work(report: Report) -> bool:
 
 def _sample_row(step: Step) -> dict[str, Any]:
     draft, currency = step.draft, step.draft.fields["currency"]
-    subtotal = sum(line_amount(line[2], line[3], line[4], currency) for line in draft.lines)
+    subtotal = sum(amount_of(line, currency) for line in draft.lines)
     actions = [
         "create" if step.order_id is None else "",
         f"update ({step.edit.describe()})" if step.edit else "",

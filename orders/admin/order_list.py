@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from orders.admin import pages
 from orders.admin.actions import MAX_SELECTION
-from orders.admin.reading import containing, parse_id, parse_ids, with_totals
+from orders.admin.lookups import containing, parse_id, parse_ids, with_totals
 from orders.admin.summary import Summary
 from orders.models import Order, Status
 from orders.queries.find import first_ids, matching
@@ -84,7 +84,7 @@ class OrderList(ChangeList):
         if not page:
             page, has_older = newest[:size], len(newest) > size
 
-        self.result_list = list(with_totals(page))
+        self.result_list = with_totals(page)
         self.result_count = len(newest)
         self.is_counted = len(newest) <= MAX_SELECTION
         self.max_selection = MAX_SELECTION

@@ -12,8 +12,8 @@ from django.template.loader import render_to_string
 import recalc
 from orders.admin import history, pages
 from orders.admin.draft import Draft, Shown
+from orders.admin.lookups import LINES_PER_PAGE, OrderView, parse_id, view_order, with_totals
 from orders.admin.order_forms import MAX_LINE_FORMS
-from orders.admin.reading import LINES_PER_PAGE, Stored, parse_id, read_order, with_totals
 from orders.admin.summary import Summary, order_url
 from orders.errors import OrderChangedError, OrderNotFoundError
 from orders.models import Change, Order, ShippingRate, Status, TaxRate
@@ -47,7 +47,7 @@ def change(request: HttpRequest, order_id: int) -> HttpResponse:
     pages.require(request, "change" if request.method == "POST" else "view")
     if request.method == "POST":
         return _submit(request, order_id)
-    stored = read_order(order_id, request.GET)
+    stored = view_order(order_id, request.GET)
     if stored is None:
         return pages.not_found(request)
     return _page(request, Draft(Shown.of(stored, list(stored.page))), stored)
@@ -56,9 +56,9 @@ def change(request: HttpRequest, order_id: int) -> HttpResponse:
 def totals(request: HttpRequest, order_id: int) -> HttpResponse:
     """The totals panel alone, which an open page keeps asking for."""
     pages.require(request, "view")
-    order = with_totals([order_id]).first()
+    found = with_totals([order_id])
     since = parse_id(request.GET.get("since", "")) or 0
-    context = _panel(request, order, since) if order else {}
+    context = _panel(request, found[0], since) if found else {}
     return HttpResponse(render_to_string("admin/orders/order/totals.html", context, request))
 
 
@@ -83,17 +83,17 @@ def _submit(request: HttpRequest, order_id: int) -> HttpResponse:
         return redirect(order_url(order_id))
     draft = Draft(shown, request.POST)
     for _ in range(SAVE_TRIES):
-        stored = read_order(order_id, request.GET, [line["id"] for line in shown.lines])
+        stored = view_order(order_id, request.GET, [line["id"] for line in shown.lines])
         try:
             return _try_saving(request, draft, stored)
         except recalc.BacklogFullError:
             return _page(request, draft, stored, refusal=_BUSY)
         except (OrderChangedError, OrderNotFoundError, recalc.FrozenError):
-            continue  # It happened since the read, and the next one will tell what.
+            continue  # The order changed since it was read. The next read shows how.
     return _page(request, draft, stored, refusal="The order is being changed. Save again.")
 
 
-def _try_saving(request: HttpRequest, draft: Draft, stored: Stored | None) -> HttpResponse:
+def _try_saving(request: HttpRequest, draft: Draft, stored: OrderView | None) -> HttpResponse:
     if stored is None or stored.order.status != Status.OPEN:
         fate = stored.order.status if stored else "deleted"
         refusal = f"This order was {fate} after you opened it, and can no longer be changed."
@@ -145,7 +145,9 @@ def _panel(request: HttpRequest, order: Any, since: int) -> dict[str, Any]:
     }
 
 
-def _page(request: HttpRequest, draft: Draft, stored: Stored | None, **notes: Any) -> HttpResponse:
+def _page(
+    request: HttpRequest, draft: Draft, stored: OrderView | None, **notes: Any
+) -> HttpResponse:
     context: dict[str, Any] = {
         "title": "Unsaved changes" if notes.get("too_late") else "Add order",
         "draft": draft,

@@ -13,7 +13,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
 from orders.admin import actions, formats, imports, order_list, order_page, pages
-from orders.admin.reading import parse_id
+from orders.admin.lookups import parse_id
 from orders.admin.summary import Summary
 from orders.demo.samples import removable_samples
 from orders.files.export import export_response

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from orders.admin import fields, formats
-from orders.admin.reading import parse_id
+from orders.admin.lookups import parse_id
 from orders.admin.summary import order_url
 from orders.editing import rules
 from orders.errors import InvalidEditError

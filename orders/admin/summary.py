@@ -9,7 +9,6 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from orders.admin import fields, formats
-from orders.admin.reading import totals_of
 from orders.models import Status
 from recalc import State
 
@@ -25,9 +24,9 @@ class Remedy:
 
 class Summary:
     def __init__(self, order: Any) -> None:
-        """`order` comes from `reading.with_totals`."""
+        """`order` comes from `lookups.with_totals`."""
         self.order = order
-        self.totals = totals_of(order)
+        self.totals = order.totals
         self.state = State(order.totals_state)
         self.is_open = order.status == Status.OPEN
 

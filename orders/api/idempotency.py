@@ -73,7 +73,7 @@ def once(
     try:
         return write(attempt.remember)
     except Exception:
-        # Losing the race has many faces: the key or reference is taken, the line is gone, …
+        # The loser of a race can fail in any way, such as on a reference that is now taken.
         if first := attempt.replay():
             return first
         raise

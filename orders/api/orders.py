@@ -14,12 +14,13 @@ from orders.api.etags import etag, seen_generation
 from orders.api.idempotency import Remember, idempotent, once
 from orders.api.listing import OrderFilters, find_page
 from orders.api.paging import Page, Paging
-from orders.api.reading import read_order, read_summaries
 from orders.api.responses import json_response, no_content
 from orders.editing import lifecycle
 from orders.editing.inputs import Id, LinesEdit, NewOrder, OrderUpdate, Total
 from orders.errors import OrderNotFoundError
 from orders.models import Change, Order
+from orders.queries.present import present_order
+from orders.queries.read import read_orders, read_whole_order
 from recalc.sql import snapshot
 
 router = Router(tags=["Orders"], auth=requires("orders.view_order"))
@@ -44,7 +45,7 @@ def create_order(request: HttpRequest, order: Body[NewOrder]) -> HttpResponse:
     """Save an order at once. Its totals follow: wait for them at `Location`."""
     lines = order.pop("lines", [])
     done = editing.create_order(order, lines, actor=caller(request).actor)
-    return _accepted(request, done, read_order(done.id))
+    return _accepted(request, done, present_order(*read_whole_order(done.id)))
 
 
 @router.get("/orders", response=Page[schemas.OrderSummary])
@@ -52,7 +53,7 @@ def list_orders(request: HttpRequest, filters: Query[OrderFilters]) -> HttpRespo
     """Oldest first, without lines."""
     with snapshot():
         ids, cursor = find_page(filters)
-        return json_response({"items": read_summaries(ids), "next": cursor})
+        return json_response({"items": list(map(present_order, read_orders(ids))), "next": cursor})
 
 
 @router.get("/orders/{id}", response=schemas.Order)
@@ -118,7 +119,7 @@ def _accepted(request: HttpRequest, edit: editing.Edit, more: dict[str, Any]) ->
 
 
 def _whole_order(order_id: int) -> HttpResponse:
-    order = read_order(order_id)
+    order = present_order(*read_whole_order(order_id))
     return json_response(order, ETag=etag(order["generation"]))
 
 

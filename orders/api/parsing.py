@@ -6,8 +6,6 @@ from collections import Counter
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from django.conf import settings
-from django.core.handlers.wsgi import WSGIRequest
 from django.http import HttpRequest
 from ninja.parser import Parser
 
@@ -16,18 +14,6 @@ from orders.api.problems import Problem
 
 # The closing quote is optional, so that an open string cannot make the search quadratic.
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-
-
-def with_chunked_body(request: HttpRequest) -> HttpRequest:
-    """Django reads a body of no stated length as empty, and .NET and Node send such bodies."""
-    if "HTTP_TRANSFER_ENCODING" not in request.META:
-        return request
-    # One byte over the limit is enough for Django to refuse the body.
-    readable = settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1
-    chunked = WSGIRequest(request.META | {"CONTENT_LENGTH": readable})
-    del chunked.META["CONTENT_LENGTH"]
-    chunked.resolver_match = request.resolver_match
-    return chunked
 
 
 def _check_size(text: str) -> None:

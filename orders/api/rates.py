@@ -16,7 +16,6 @@ from orders import models
 from orders.api.auth import requires
 from orders.api.etags import etag, expected_versions
 from orders.api.idempotency import idempotent
-from orders.api.numbers import plain
 from orders.api.paging import Page, Paging
 from orders.api.problems import Problem
 from orders.api.responses import json_response, no_content
@@ -24,6 +23,7 @@ from orders.editing import rules
 from orders.editing.inputs import Amount, Code, Currency, Id, Percent, Place, exact_fields
 from orders.errors import InvalidEditError
 from orders.models.rates import Rate
+from orders.pricing.money import plain
 
 
 class _TaxScope(TypedDict, total=False):

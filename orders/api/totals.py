@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 from orders import limits
 from orders.api.auth import requires
 from orders.api.problems import Problem
-from orders.api.reading import Reading, read_totals
 from orders.api.responses import json_response
 from orders.editing.inputs import Id
-from orders.queries.present import OrderTotals
+from orders.queries.present import OrderTotals, present_totals
+from orders.queries.read import OrderRecord, read_order
 from orders.totals.job import totals_job
 from recalc import State
 
@@ -27,37 +27,40 @@ class Wanted(BaseModel):
 @router.get("/orders/{id}/totals", response={200: OrderTotals, 202: OrderTotals})
 def get_totals(request: HttpRequest, id: Path[Id], wanted: Query[Wanted]) -> HttpResponse:
     """200 once the generation, or a later one, is settled; 202 until then; 409 if it failed."""
-    reading = read_totals(id)
+    order = read_order(id)
     # Fixed now, so that later edits cannot keep this request waiting. A reprice adds one.
-    generation = wanted.generation or reading.stored.generation + reading.awaits_reprice
+    generation = wanted.generation or order.generation + order.awaits_reprice
 
-    def is_settled(reading: Reading) -> bool:
-        is_latest = not wanted.generation and reading.state is State.CURRENT
-        return is_latest or reading.stored.settled_generation >= generation
+    def is_settled(order: OrderRecord) -> bool:
+        is_latest = not wanted.generation and order.state is State.CURRENT
+        return is_latest or order.totals.settled_generation >= generation
 
-    def is_final(reading: Reading) -> bool:
-        return is_settled(reading) or reading.state is State.FAILED or reading.stored.frozen
+    def is_final(order: OrderRecord) -> bool:
+        return is_settled(order) or order.state is State.FAILED or order.totals.frozen
 
     def read_again() -> bool:
-        nonlocal reading
-        reading = read_totals(id)
-        return is_final(reading)
+        nonlocal order
+        order = read_order(id)
+        return is_final(order)
 
-    if wanted.wait and not is_final(reading):
+    if wanted.wait and not is_final(order):
         totals_job.wait_until(id, read_again, wanted.wait)
-    if is_settled(reading):
-        return json_response(reading.totals)
-    if is_final(reading):
-        raise _never_settles(reading)
-    response = json_response(reading.totals, 202)
+    if is_settled(order):
+        return json_response(_totals(order))
+    if is_final(order):
+        raise _never_settles(order)
+    response = json_response(_totals(order), 202)
     response["Retry-After"] = "1"
     return response
 
 
-def _never_settles(reading: Reading) -> Problem:
-    stored = reading.stored
-    if reading.state is not State.FAILED:
-        detail = f"The order was frozen at generation {stored.generation}."
-        return Problem(409, detail, totals=reading.totals)
-    cause = {"code": stored.error_code, **(stored.error_details or {})}
-    return Problem(409, stored.error, cause=cause, totals=reading.totals)
+def _never_settles(order: OrderRecord) -> Problem:
+    if order.state is not State.FAILED:
+        detail = f"The order was frozen at generation {order.generation}."
+        return Problem(409, detail, totals=_totals(order))
+    cause = {"code": order.totals.error_code, **(order.totals.error_details or {})}
+    return Problem(409, order.totals.error, cause=cause, totals=_totals(order))
+
+
+def _totals(order: OrderRecord) -> OrderTotals:
+    return present_totals(order.totals, order.state)

@@ -1,17 +1,14 @@
 """Puts the routers together. Include this module under `/api/`."""
 
-from functools import wraps
-from typing import Any
-
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import URLPattern, re_path
+from django.urls import path, re_path
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import Swagger
 
 from orders.api import events, orders, rates, totals
-from orders.api.auth import View, requires
+from orders.api.auth import requires
 from orders.api.openapi import DocumentedAPI
-from orders.api.parsing import ExactParser, with_chunked_body
+from orders.api.parsing import ExactParser
 from orders.api.problems import Problem, respond
 
 api = DocumentedAPI(
@@ -33,29 +30,10 @@ api.add_router("/tax-rates", rates.tax_router)
 api.add_router("/shipping-rates", rates.shipping_router)
 
 
-def _around(view: View) -> View:
-    """What ninja has no hook for: the request before its body is read, and a 405."""
-
-    @wraps(view)
-    def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        response = view(with_chunked_body(request), **arguments)
-        if response.status_code != 405:
-            return response
-        allowed = response["Allow"]
-        return Problem(405, f"This address takes only {allowed}.", {"Allow": allowed}).response()
-
-    return wrapper
-
-
 def _not_found(request: HttpRequest) -> HttpResponse:
     return Problem(404, "There is nothing at this address. /api/docs lists them all.").response()
 
 
 _patterns, _, app_name = api.urls
-for pattern in _patterns:
-    if isinstance(pattern, URLPattern):
-        pattern.callback = _around(pattern.callback)
-        if pattern.name == "api-root":  # ninja's own answer there is an HTML 404
-            pattern.callback = _not_found
-
-urlpatterns = [*_patterns, re_path("", _not_found)]
+# The root comes first, as ninja's own answer there is an HTML 404.
+urlpatterns = [path("", _not_found), *_patterns, re_path("", _not_found)]

@@ -119,7 +119,10 @@ def _unique_reference(order: Values) -> Iterator[None]:
     try:
         yield
     except IntegrityError as error:
-        if "reference" not in str(error):
+        # The reference is an order's only unique field besides its id.
+        cause: Any = error.__cause__
+        code = getattr(cause, "sqlstate", None) or cause.sqlite_errorname
+        if code not in {"23505", "SQLITE_CONSTRAINT_UNIQUE"}:
             raise
         message = f'Another order has the reference "{order["reference"]}".'
         raise InvalidEditError("reference", message) from None

@@ -1,7 +1,6 @@
 """Records who changed what, in the change's own transaction."""
 
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -9,6 +8,7 @@ import sqlalchemy as sa
 
 from orders import limits
 from orders.models import Change
+from orders.pricing.money import plain
 from recalc.sql import PreparedStatement, insert_many, table_of
 
 _COLUMNS = "order_id", "generation", "actor", "action", "details"
@@ -56,11 +56,7 @@ def describe_lines(lines: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _encode(details: Mapping[str, Any]) -> bytes:
-    return orjson.dumps({name: value for name, value in details.items() if value}, default=_plain)
-
-
-def _plain(number: Decimal) -> str:
-    return f"{number.normalize():f}"
+    return orjson.dumps({name: value for name, value in details.items() if value}, default=plain)
 
 
 @PreparedStatement

@@ -21,13 +21,13 @@ from recalc.sql import (
 _LINE_COLUMNS = ("id", *LINE_FIELDS)
 
 
-class Stored(NamedTuple):
+class Locked(NamedTuple):
     order: dict[str, Any]
     line_count: int
     lines: dict[int, dict[str, Any]]
 
 
-def read(order_id: int, generation: int, line_ids: Sequence[int]) -> Stored:
+def read(order_id: int, generation: int, line_ids: Sequence[int]) -> Locked:
     """Read a locked order that was at `generation`, and those of the lines that are its own."""
     line_id = line_ids[0] if len(line_ids) == 1 else None
     [(line_count, *row)] = _order_and_line(id=order_id, generation=generation, line_id=line_id)
@@ -38,7 +38,7 @@ def read(order_id: int, generation: int, line_ids: Sequence[int]) -> Stored:
         for owner, *values in found
         if owner == order_id
     }
-    return Stored(dict(zip(ORDER_FIELDS, order, strict=True)), line_count, lines)
+    return Locked(dict(zip(ORDER_FIELDS, order, strict=True)), line_count, lines)
 
 
 def insert_order(order: Values) -> int:

@@ -18,7 +18,7 @@ def lock_feed() -> Feed:
     return Feed.objects.select_for_update().get_or_create(pk=1)[0]
 
 
-# Readers number what they need. This keeps their share small when nobody has read for a while.
+# Readers number events too. This chore keeps a first read after a long pause quick.
 @recalc.chore("number events", every_ms=10_000)
 def number_chunk() -> bool:
     """Number the oldest events that lack a number, and say whether more are waiting."""

@@ -14,22 +14,19 @@ from orders.files.cells import Invalid, alias_hint, column_for
 from orders.files.drafts import Draft
 from orders.files.export import FIGURE_COLUMNS
 from orders.files.layouts import Layout
-from orders.files.lines import LineRow
 from orders.files.numbers import NumberReader
 from orders.files.options import Options
 from orders.files.problems import Problems, quoted
 from orders.files.stage import StagedRow
 from orders.models import Status
 from orders.models.orders import LINE_DEFAULTS, LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
-from orders.pricing.basket import line_amount
 from orders.pricing.errors import PricingError
 from orders.pricing.money import PERCENT_PLACES, to_fixed
+from orders.queries.lines import LineRow, amount_of, as_row
 
 Columns = dict[str, list[Any]]
 
-_EMPTY_AS = {"sku": "", "description": "", "discount": 0} | {
-    "tax_class": LINE_DEFAULTS["tax_class"]
-}
+_EMPTY_LINE = as_row(LINE_DEFAULTS)
 _TOTALS_LABELS = {"total", "totals", "grand total", "subtotal", "sum"}
 
 
@@ -69,7 +66,7 @@ class Assembler:
                 self._check_is_order(values, lines[span])
                 yield self._draft(values, lines[span], numbers[span])
             except InvalidEditError as error:
-                self._report(rows[0][-1], error.field, str(error))
+                self._report(numbers[span.start], error.field, str(error))
 
     def _read(self, cells: list[Any], numbers: Sequence[int]) -> tuple[Columns, set[int]]:
         columns, invalid_rows = {}, set()
@@ -85,24 +82,23 @@ class Assembler:
     def _lines(self, columns: Columns) -> list[LineRow]:
         """One for each row. Its quantity and price may yet be missing."""
         filled: list[Any] = []
-        for name in LINE_FIELDS:
-            default = _EMPTY_AS.get(name)
+        for name, default in _EMPTY_LINE._asdict().items():
             if name == "tax_rate" and "taxable" in columns:
                 filled.append([0 if taxable is False else None for taxable in columns["taxable"]])
             elif name in columns:
                 filled.append([default if value is None else value for value in columns[name]])
             else:
                 filled.append(repeat(default))
-        return list(zip(*filled, strict=False))
+        return list(map(LineRow, *filled))
 
     def _check_is_order(self, values: dict[str, Any], lines: list[LineRow]) -> None:
-        sku, description, quantity, unit_price, *_ = lines[0]
+        line = lines[0]
         # Our own export, known by its order_key, has no rows but orders.
-        if sku or description or "order_key" in self.stated:
+        if line.sku or line.description or "order_key" in self.stated:
             return
         if values["reference"].casefold().rstrip(":") in _TOTALS_LABELS:
             raise InvalidEditError("reference", "This looks like a row of totals. Remove it.")
-        if len(values) == len(lines) == 1 and quantity is None and unit_price is None:
+        if len(values) == len(lines) == 1 and line.quantity is None and line.unit_price is None:
             note = quoted(values["reference"])
             raise InvalidEditError("reference", f"{note} is alone on its row. Remove any notes.")
 
@@ -125,7 +121,7 @@ class Assembler:
         rules.check_line_count(len(lines), "reference")
         rate, parts = self._options.tax_rate, []
         if self._layout.shopify:
-            parts = shopify.restate(values, (line[4] for line in lines), rate)
+            parts = shopify.restate(values, (line.discount for line in lines), rate)
             rate = values["shipping_tax_rate"]
         values.setdefault("shipping_tax_rate", rate)
         if not values.setdefault("currency", self._options.currency):
@@ -133,8 +129,10 @@ class Assembler:
         fields = _order_fields(values)
         lines = self._checked(lines, numbers, fields["currency"])
         if rate is not None:
-            ending = (to_fixed(rate, PERCENT_PLACES),)
-            lines = [line[:-1] + ending if line[-1] is None else line for line in lines]
+            fixed = to_fixed(rate, PERCENT_PLACES)
+            lines = [
+                line._replace(tax_rate=fixed) if line.tax_rate is None else line for line in lines
+            ]
         status = values.get("status", "")
         return Draft(
             numbers[0],
@@ -152,15 +150,15 @@ class Assembler:
     ) -> list[LineRow]:
         checked = []
         for number, line in zip(numbers, lines, strict=True):
-            sku, description, quantity, unit_price, discount, _, _, _ = line
+            quantity, unit_price = line.quantity, line.unit_price
             if quantity is not None and unit_price is not None:
                 try:
-                    line_amount(quantity, unit_price, discount, currency)
+                    amount_of(line, currency)
                     checked.append(line)
                 except PricingError as error:
                     self._report(number, error.details["field"], str(error))
             # A row with no line on it stands for the order alone.
-            elif sku or description or discount or (quantity, unit_price) != (None, None):
+            elif line.sku or line.description or line.discount or {quantity, unit_price} != {None}:
                 missing = "quantity" if quantity is None else "unit_price"
                 self._report(number, missing, f"The {missing.replace('_', ' ')} is missing.")
         return checked

@@ -7,12 +7,12 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from orders import limits, places
 from orders.files.export import FIGURE_COLUMNS
 from orders.files.layouts import Layout
-from orders.files.lines import PLACES
 from orders.files.numbers import NumberReader, without_noise
 from orders.files.options import Options
 from orders.files.problems import quoted
@@ -20,6 +20,7 @@ from orders.files.text import how_spoiled, unescape
 from orders.models import ImportKey, Line, Order, Status
 from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
 from orders.pricing.money import AMOUNT_PLACES, to_fixed
+from orders.queries.lines import PLACES
 
 REMEMBERED_CELLS = 30_000
 
@@ -30,20 +31,23 @@ class Range(NamedTuple):
     most: Decimal | int
 
     @classmethod
-    def of(cls, digits: limits.Digits, *, signed: bool) -> "Range":
-        most = Decimal(10**digits.total - 1).scaleb(-digits.places)
-        return cls(digits.places, -most if signed else 0, most)
+    def of(cls, field: "models.DecimalField[Any, Any]") -> "Range":
+        most = Decimal(10**field.max_digits - 1).scaleb(-field.decimal_places)
+        bounds: Any = {
+            type(check): getattr(check, "limit_value", None) for check in field.validators
+        }
+        least = bounds.get(MinValueValidator, -most)
+        return cls(field.decimal_places, least, bounds.get(MaxValueValidator, most))
 
 
 _PERCENT = Range(limits.PERCENT.places, 0, 100)
 NUMBERS = {
-    "quantity": Range.of(limits.QUANTITY, signed=True),
-    "unit_price": Range.of(limits.UNIT_PRICE, signed=True),
+    **{
+        field.name: Range.of(field)
+        for field in (*Order._meta.concrete_fields, *Line._meta.concrete_fields)
+        if isinstance(field, models.DecimalField)
+    },
     "weight_grams": Range(0, 0, limits.MAX_WEIGHT_GRAMS),
-    **dict.fromkeys(("tax_rate", "discount_percent", "shipping_tax_rate"), _PERCENT),
-    **dict.fromkeys(
-        ("discount", "discount_amount", "shipping_amount"), Range.of(limits.AMOUNT, signed=False)
-    ),
     **dict.fromkeys(FIGURE_COLUMNS.values(), Range(AMOUNT_PLACES, -(10**15), 10**15)),
 }
 _LENGTHS = {
@@ -151,7 +155,7 @@ def _one_of(choices: dict[str, Any], wanted: str, text: str) -> Any:
 
 def _number(field: str, numbers: NumberReader, cell: str | float) -> Decimal | int:
     allowed = NUMBERS[field]
-    if allowed is _PERCENT and isinstance(cell, str):
+    if allowed == _PERCENT and isinstance(cell, str):
         cell = cell.strip().removesuffix("%")
     number = numbers.read(cell)
     if not allowed.least <= number <= allowed.most:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from orders.editing import history, rules
 from orders.files.drafts import Draft
-from orders.files.lines import LineRow, as_values
-from orders.files.stored import Stored
 from orders.models.orders import LINE_FIELDS
+from orders.queries.lines import LineRow, as_values
+from orders.queries.read import Lines, OrderRecord
 
 
 class Difference(NamedTuple):
@@ -28,7 +28,9 @@ class Difference(NamedTuple):
         return ", ".join([*self.fields, *lines])
 
 
-def reconcile(draft: Draft, stored: Stored, stated: Collection[str]) -> Difference | None:
+def reconcile(
+    draft: Draft, stored: OrderRecord, lines: Lines, stated: Collection[str]
+) -> Difference | None:
     """Compare the `stated` fields alone, and give the draft the stored order's other values.
 
     The order of the lines is no difference, and a line that stays keeps its id.
@@ -37,17 +39,15 @@ def reconcile(draft: Draft, stored: Stored, stated: Collection[str]) -> Differen
     draft.fields = rules.merge_order(stored.fields, given)
     fields = {name: draft.fields[name] for name in history.differences(stored.fields, draft.fields)}
 
-    compared = [index for index, name in enumerate(LINE_FIELDS) if name in stated]
-    left = dict(stored.lines)
-    same, new = _pair(draft.lines, left, itemgetter(*compared))
-    changed, new = _pair(new, left, lambda line: line[0] or line[1])  # by SKU, or else description
+    compared = [name for name in LINE_FIELDS if name in stated]
+    left = dict(lines)
+    same, new = _pair(draft.lines, left, attrgetter(*compared))
+    changed, new = _pair(new, left, lambda line: line.sku or line.description)
     updated = {
-        line_id: tuple(
-            line[at] if at in compared else old for at, old in enumerate(stored.lines[line_id])
-        )
+        line_id: lines[line_id]._replace(**{name: getattr(line, name) for name in compared})
         for line_id, line in changed.items()
     }
-    draft.lines = [*(stored.lines[line_id] for line_id in same), *updated.values(), *new]
+    draft.lines = [*(lines[line_id] for line_id in same), *updated.values(), *new]
     if not (fields or new or updated or left):
         return None
     for line in draft.lines:

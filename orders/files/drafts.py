@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from orders.files.lines import LineRow
 from orders.files.problems import quoted
+from orders.queries.lines import LineRow
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
-"""Holds the totals that a file carries against ours."""
+"""Compares the totals in a file with ours."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -9,30 +9,42 @@ import orjson
 from orders.conf import OrdersSettings
 from orders.files.drafts import Draft
 from orders.files.export import FIGURE_COLUMNS
+from orders.models import Order
+from orders.models.fields import places_of
 from orders.pricing import money
 from orders.pricing.basket import fill_basket
 from orders.pricing.errors import PricingError
 from orders.pricing.rates import Rates
 from orders.pricing.tax import figures, format_rate, price
-from orders.pricing.values import OrderInput, RateTax
+from orders.pricing.values import LineInput, OrderInput, RateTax
+from orders.queries.lines import LineRow
 
 Totals = Mapping[str, Any]
 
-_PLACES = {
-    "discount_percent": money.PERCENT_PLACES,
-    "discount_amount": money.AMOUNT_PLACES,
-    "shipping_amount": money.AMOUNT_PLACES,
-    "shipping_tax_rate": money.PERCENT_PLACES,
-}
+_PLACES = places_of(Order)
 
 
 def pricing_input(draft: Draft) -> OrderInput:
     values = {name: value for name, value in draft.fields.items() if name in OrderInput._fields}
     for name, places in _PLACES.items():
-        if values[name] is not None:
+        if values.get(name) is not None:
             values[name] = money.to_fixed(values[name], places)
-    lines: list[Any] = [(0, *line[2:]) for line in draft.lines]
-    return OrderInput(lines, **values)
+    return OrderInput(_line_inputs(draft.lines), **values)
+
+
+def _line_inputs(lines: Iterable[LineRow]) -> list[LineInput]:
+    return [
+        (
+            0,
+            line.quantity,
+            line.unit_price,
+            line.discount,
+            line.weight_grams,
+            line.tax_class,
+            line.tax_rate,
+        )
+        for line in lines
+    ]
 
 
 def differences(draft: Draft, ours: Totals, *, shopify: bool) -> list[str]:
@@ -57,7 +69,7 @@ def rounding_note(draft: Draft, order: OrderInput, rates: Rates, *, shopify: boo
             name = way.replace("_", "-").capitalize()
             return f" {name} rounding explains it (ORDERS_TAX_ROUNDING={way})."
         if len(draft.tax_parts) > 1 and not order.prices_include_tax:
-            tax = sum(_tax_at(part, order, rates) for part in draft.tax_parts)
+            tax = sum(_tax_at(part, draft, order, rates) for part in draft.tax_parts)
             apart = {**other, "tax": tax, "total": other["total"] - other["tax"] + tax}
             if not differences(draft, apart, shopify=shopify):
                 return " Per-line rounding of each tax on its own explains it."
@@ -66,8 +78,8 @@ def rounding_note(draft: Draft, order: OrderInput, rates: Rates, *, shopify: boo
     return ""
 
 
-def _tax_at(rate: int, order: OrderInput, rates: Rates) -> int:
-    lines = [(*line[:6], line[6] and rate) for line in order.lines]
+def _tax_at(rate: int, draft: Draft, order: OrderInput, rates: Rates) -> int:
+    lines = _line_inputs(line._replace(tax_rate=line.tax_rate and rate) for line in draft.lines)
     taxed = order._replace(lines=lines, shipping_tax_rate=rate)
     return price(taxed, rates, round_per_line=True)["tax"]
 

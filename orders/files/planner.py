@@ -7,13 +7,14 @@ from orders.errors import InvalidEditError
 from orders.files import figures
 from orders.files.differences import Difference, reconcile
 from orders.files.drafts import Draft
+from orders.files.keys import ids_by_key
 from orders.files.layouts import Layout
 from orders.files.options import Options
 from orders.files.problems import Problems
-from orders.files.stored import Stored, ids_by_key, ids_by_reference, read_orders
 from orders.models import Status
 from orders.pricing.rates import Rates
 from orders.pricing.values import OrderInput
+from orders.queries.read import Lines, OrderRecord, ids_by_reference, read_whole_orders
 from orders.totals.job import totals_job
 from orders.totals.loading import load_rates
 from recalc import PermanentError, State
@@ -29,8 +30,8 @@ class Step:
     # The status to freeze the order in, if any, and what to freeze it with.
     closing: str = ""
     outcome: figures.Totals | PermanentError | None = None
-    # Our totals, where the order is there already and they stand.
-    standing: figures.Totals | None = None
+    # Our totals, if the order is there already and they are current.
+    current: figures.Totals | None = None
     # How our totals differ from the file's: empty if they match, `None` if not compared.
     mismatch: str | None = None
 
@@ -69,17 +70,17 @@ class Planner:
                 yield Step(draft)
             elif known.setdefault(found, draft) is not draft:
                 self._refuse(draft, f"is the same order as {known[found].name}.")
-        for stored in read_orders(known):
+        for stored, lines in read_whole_orders(known):
             draft = known.pop(stored.id)
             try:
-                yield self._against(draft, stored)
+                yield self._against(draft, stored, lines)
             except InvalidEditError as error:
                 self._refuse(draft, f"is already there, and cannot take the file's values. {error}")
         yield from map(Step, known.values())  # deleted a moment ago
 
-    def _against(self, draft: Draft, stored: Stored) -> Step:
-        step = Step(draft, stored.id, stored.totals["generation"])
-        step.edit = reconcile(draft, stored, self.stated)
+    def _against(self, draft: Draft, stored: OrderRecord, lines: Lines) -> Step:
+        step = Step(draft, stored.id, stored.generation)
+        step.edit = reconcile(draft, stored, lines, self.stated)
         changes = [step.edit.describe()] if step.edit else []
         if draft.status not in {"", stored.status}:
             changes.append("status")
@@ -92,7 +93,7 @@ class Planner:
             elif not self.options.update:
                 self._refuse(draft, f"is already there and {differs}. Use --update to change it.")
         elif stored.state == State.CURRENT and not step.closing:
-            step.standing = stored.totals
+            step.current = stored.totals._asdict()
         return step
 
     def _wanted_status(self, draft: Draft) -> str:
@@ -104,9 +105,9 @@ class Planner:
         if draft.status and draft.tax_by_rate and step.order_id is None:
             self._restore(step, order, rates)
             return
-        if not step.standing and totals_job.remote and not (saving and step.closing):
+        if not step.current and totals_job.remote and not (saving and step.closing):
             return
-        step.outcome = step.standing or _compute(order, rates)
+        step.outcome = step.current or _compute(order, rates)
         fault = self._compare(draft, step.outcome, order, rates)
         if draft.figures:
             step.mismatch = fault

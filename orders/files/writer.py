@@ -8,10 +8,10 @@ from django.db import IntegrityError, transaction
 from orders import editing
 from orders.editing import history, lifecycle
 from orders.errors import OrderChangedError
-from orders.files.lines import columns_of, written_out
 from orders.files.planner import Step
 from orders.models import ImportKey, Line, Order, Status
 from orders.models.orders import LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
+from orders.queries.lines import text_columns
 from orders.totals.job import totals_job
 from recalc import Lane
 from recalc.sql import insert_many
@@ -24,7 +24,7 @@ def save(steps: list[Step], actor: str) -> None:
     new = [step for step in steps if step.order_id is None]
     old = {step.order_id: step for step in steps if step.order_id is not None and step.writes}
     # Made before the transaction, during which SQLite's other writers wait.
-    lines = written_out(columns_of([line for step in new for line in step.draft.lines]))
+    lines = text_columns([line for step in new for line in step.draft.lines])
     line_columns = [list(column) for column in lines.values()]
     with transaction.atomic():
         seen = {order_id: step.generation for order_id, step in old.items()}

@@ -27,3 +27,9 @@ def percent_constraint(field: str, name: str) -> models.CheckConstraint:
         name=name,
         violation_error_message="A percentage must be between 0 and 100.",
     )
+
+
+def places_of(model: type[models.Model]) -> dict[str, int]:
+    """The number of decimals in each of a model's decimal fields."""
+    fields = model._meta.concrete_fields
+    return {f.name: f.decimal_places for f in fields if isinstance(f, models.DecimalField)}

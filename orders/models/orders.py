@@ -77,7 +77,7 @@ class Order(Touching):
         return self.reference or f"Order {self.pk}"
 
     def save_base(self, *args: Any, **kwargs: Any) -> None:
-        # A stored order that is not open is frozen, and is refused in those words.
+        # Saving an order that is already closed raises `FrozenError` further on instead.
         frozen = Order.objects.filter(pk=self.pk).exclude(status=Status.OPEN)
         if self.status != Status.OPEN and not frozen.exists():
             raise ValueError(_STATUS_IS_GUARDED)

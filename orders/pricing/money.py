@@ -23,6 +23,11 @@ CURRENCY_PLACES: dict[str, int] = {
     currency.code: currency.exponent for currency in Currency if currency.exponent is not None
 }
 
+_MONEY_FIELDS = {
+    *("unit_price", "discount", "discount_amount", "shipping_amount"),
+    *("amount", "per_kg", "free_from"),
+}
+
 
 def to_fixed(value: Decimal, places: int) -> int:
     return int(value.scaleb(places))
@@ -37,9 +42,20 @@ def format_amount(minor_units: int, currency: str) -> str:
     return f"{to_decimal(minor_units, CURRENCY_PLACES[currency]):f}"
 
 
+def plain(number: Decimal, currency: str = "") -> str:
+    """Write a number as typed: no trailing zeros beyond the currency's, as in `7.5` or `12.50`."""
+    whole, _, fraction = f"{number:f}".partition(".")
+    fraction = fraction.rstrip("0").ljust(CURRENCY_PLACES.get(currency, 0), "0")
+    return f"{whole}.{fraction}" if fraction else whole
+
+
 def format_fixed(value: int, places: int) -> str:
-    """Write a fixed-point number without trailing zeros, such as `7.5`."""
-    return f"{to_decimal(value, places).normalize():f}"
+    return plain(to_decimal(value, places))
+
+
+def currency_of(name: str, currency: str) -> str:
+    """The currency in which an order's, a line's or a rate's field is written, if it is money."""
+    return currency if name in _MONEY_FIELDS else ""
 
 
 def divide(numerator: int, denominator: int) -> int:

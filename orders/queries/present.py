@@ -1,10 +1,13 @@
-"""Totals as the API, events, the admin and exports show them."""
+"""Orders and totals as the API and events show them."""
 
+from decimal import Decimal
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot use typing's before Python 3.12
 
-from orders.pricing.money import format_amount
+from orders.pricing.money import currency_of, format_amount, plain
+from orders.queries.lines import shown_amount, text_columns
+from orders.queries.read import Lines, OrderRecord
 from recalc import State
 
 FIGURES = ("subtotal", "discount", "shipping", "tax", "total")
@@ -32,10 +35,27 @@ class OrderTotals(TypedDict):
     error: str | None
 
 
+def present_order(order: OrderRecord, lines: Lines | None = None) -> dict[str, Any]:
+    currency = order.fields["currency"]
+    shown = {"id": order.id, "status": order.status, "created_at": order.created_at}
+    for name, value in order.fields.items():
+        is_number = isinstance(value, Decimal)
+        shown[name] = plain(value, currency_of(name, currency)) if is_number else value
+    shown |= {"generation": order.generation, "totals": present_totals(order.totals, order.state)}
+    return shown if lines is None else shown | {"lines": _present_lines(lines, currency)}
+
+
+def _present_lines(lines: Lines, currency: str) -> list[dict[str, Any]]:
+    rows = list(lines.values())
+    amounts = [shown_amount(line, currency) for line in rows]
+    columns = {"id": lines, **text_columns(rows, currency), "amount": amounts}
+    return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
+
+
 def present_totals(stored: Any, state: State | str) -> OrderTotals:
     """`stored` is a `Totals`, an `Event`, or a row with their attributes.
 
-    The state of an order's totals must allow for rate changes: see `repricing.with_state`.
+    The state of an order's totals must allow for rate changes: see `OrderRecord.state`.
     """
     currency = stored.currency
 

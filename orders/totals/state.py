@@ -1,9 +1,8 @@
 """Whether an order's totals are current. One that a rate change has yet to reach is pending."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from orders.models import Line, Order, RateChange, ShippingRate, Status
 from orders.pricing.values import STANDARD_TAX_CLASS
@@ -33,17 +32,6 @@ def awaiting_reprice(changes: Iterable[int] | None = None) -> Q:
     if changes is not None:
         covering = covering.filter(pk__in=changes)
     return Q(Exists(covering), status=Status.OPEN)
-
-
-def with_state(orders: QuerySet[Order]) -> QuerySet[Any]:
-    """Add `totals_state`, which is what every page and response must show."""
-    state = Case(
-        When(awaiting_reprice(), then=Value(State.PENDING.value)),
-        When(State.CURRENT.where("totals"), then=Value(State.CURRENT.value)),
-        When(State.FAILED.where("totals"), then=Value(State.FAILED.value)),
-        default=Value(State.PENDING.value),
-    )
-    return orders.annotate(totals_state=state)
 
 
 def in_state(orders: QuerySet[Order], state: State) -> QuerySet[Order]:

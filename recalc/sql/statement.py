@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import cache
@@ -166,17 +167,22 @@ def _update(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
     return Statement(lambda: update.values({name: new[name] for name in columns}))
 
 
+_in_snapshot = ContextVar("in_snapshot", default=False)
+
+
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Make the reads inside see one moment, without taking any lock."""
+    """Make the reads inside see one moment, without taking any lock. It may be nested."""
     connection = connections[DEFAULT_DB_ALIAS]
-    if connection.in_atomic_block:
+    if connection.in_atomic_block or _in_snapshot.get():
         yield
         return
     sqlite = connection.vendor == "sqlite"
     with connection.cursor() as cursor:
         cursor.execute("BEGIN DEFERRED" if sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    _in_snapshot.set(True)
     try:
         yield
     finally:
+        _in_snapshot.set(False)
         transaction.commit()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import stripe
 
 from orders.pricing.errors import PricingError, ProviderUnavailableError
+from orders.pricing.money import plain
 from orders.pricing.provider import Gate
 from orders.pricing.values import RateTax
 
@@ -58,7 +59,7 @@ class StripeTaxClient:
 def _rows(calculation: stripe.tax.Calculation) -> list[RateTax]:
     rows: list[RateTax] = [
         {
-            "rate": f"{Decimal(part.tax_rate_details.percentage_decimal).normalize():f}",
+            "rate": plain(Decimal(part.tax_rate_details.percentage_decimal)),
             "taxable": int(part.taxable_amount),
             "tax": int(part.amount),
             "reason": part.taxability_reason,

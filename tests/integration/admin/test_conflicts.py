@@ -66,7 +66,7 @@ def test_a_recalculation_does_not_make_a_form_stale(visit):
 
 def test_an_edit_between_the_check_and_the_write_is_not_overwritten(visit, monkeypatch):
     order_id = make_order()
-    page, read = visit(order_id), order_page.read_order
+    page, read = visit(order_id), order_page.view_order
 
     def read_then_edit(*args):
         stored = read(*args)
@@ -74,7 +74,7 @@ def test_an_edit_between_the_check_and_the_write_is_not_overwritten(visit, monke
         edit_line(order_id, 0, quantity=Decimal(4))
         return stored
 
-    monkeypatch.setattr(order_page, "read_order", read_then_edit)
+    monkeypatch.setattr(order_page, "view_order", read_then_edit)
     assert "Someone else set this to 4" in page.submit({"lines-0-quantity": "2"}).text
     assert quantities(order_id) == [4]
 

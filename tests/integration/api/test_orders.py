@@ -5,8 +5,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from orders import limits
-from orders.api import reading
 from orders.models import Line, Order
+from orders.queries import read as reader
 from recalc.testing import settle
 from tests.support.api import LINE, at_once, problem
 
@@ -89,14 +89,14 @@ def test_a_parked_order_gives_its_cause_until_an_edit_may_have_mended_it(api):
 def test_an_order_is_read_as_of_one_moment(api, monkeypatch):
     order = api.create()
     settle()
-    read_lines = reading._lines
+    read_lines = reader._lines_of_orders
 
     def edit_first(**parameters):
         [edit] = at_once(lambda: api.patch(f"{order}/lines", {"add": [LINE]}))
         assert edit.status_code == 202
         return read_lines(**parameters)
 
-    monkeypatch.setattr(reading, "_lines", edit_first)
+    monkeypatch.setattr(reader, "_lines_of_orders", edit_first)
     read = api.get(order).json()
     assert (read["generation"], len(read["lines"]), read["totals"]["state"]) == (1, 1, "current")
 

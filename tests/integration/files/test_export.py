@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from orders import editing
 from orders.editing import lifecycle
-from orders.files import export, stored
+from orders.files import export
 from orders.files.text import escape, unescape
 from orders.models import Line, Order, ShippingRate, TaxRate, Totals
 from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
+from orders.queries import read
 from recalc.testing import settle
 from tests.integration.files.helpers import exported, order, rows_of
 from tests.support.orders import add_line, line, make_order, typed
@@ -126,7 +127,7 @@ def test_an_order_that_a_rate_change_has_not_reached_is_pending(db):
 def test_orders_stay_whole_across_pages(db, monkeypatch):
     monkeypatch.setattr(export, "ORDERS_AT_ONCE", 3)
     monkeypatch.setattr(export, "PIECE_LENGTH", 500)
-    monkeypatch.setattr(stored, "LINES_AT_ONCE", 4)
+    monkeypatch.setattr(read, "LINES_AT_ONCE", 4)
     sizes = {"A": 1, "B": 9, "C": 4, "D": 2, "E": 2, "F": 3, "G": 1}
     for name, size in sizes.items():
         make_order(*[line()] * size, reference=name)
@@ -139,7 +140,7 @@ def test_orders_stay_whole_across_pages(db, monkeypatch):
 
 
 def test_an_edit_during_the_read_is_neither_blocked_nor_half_seen(transactional_db, monkeypatch):
-    order_id, read_fields = make_order(customer="before"), stored._orders
+    order_id, read_fields = make_order(customer="before"), read._orders
 
     def edit():
         editing.edit_order(order_id, typed({"customer": "after"}), add=[line()], actor="test")
@@ -149,9 +150,9 @@ def test_an_edit_during_the_read_is_neither_blocked_nor_half_seen(transactional_
         thread = threading.Thread(target=edit)
         thread.start()
         thread.join()
-        return read_fields(ids)
+        return read_fields(ids=ids)
 
-    monkeypatch.setattr(stored, "_orders", edit_then_read)
+    monkeypatch.setattr(read, "_orders", edit_then_read)
     assert [row["customer"] for row in rows_of(exported())] == ["before"]
     assert Order.objects.get().customer == "after"
 

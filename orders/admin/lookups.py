@@ -1,4 +1,4 @@
-"""Reads an order, its totals and one page of its lines, all at one moment."""
+"""Finds what a page asks for: orders with their totals, and one page of an order's lines."""
 
 import re
 from collections.abc import Collection
@@ -11,15 +11,18 @@ from django.http import QueryDict
 
 from orders import limits
 from orders.models import Line, Order, Totals
-from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
-from orders.totals.state import with_state
+from orders.models.orders import ORDER_FIELDS
+from orders.queries.lines import as_values
+from orders.queries.read import OrderRecord, read_lines, read_orders
 from recalc.sql import snapshot
 
 LINES_PER_PAGE = 50
 
 
 @dataclass(frozen=True)
-class Stored:
+class OrderView:
+    """An order and one page of its lines, all at one moment."""
+
     order: Any  # from `with_totals`
     line_count: int
     # The ids of the lines that were asked for.
@@ -29,21 +32,25 @@ class Stored:
 
     @property
     def generation(self) -> int:
-        return totals_of(self.order).generation
+        return int(self.order.totals.generation)
 
     @property
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self.order, name) for name in ORDER_FIELDS}
 
 
-def with_totals(ids: Collection[int]) -> QuerySet[Any]:
-    orders = Order.objects.filter(pk__in=ids).select_related("totals").defer("totals__memo")
-    return with_state(orders).order_by("-pk")
+def with_totals(ids: Collection[int]) -> list[Any]:
+    """Newest first, as the model instances that Django's pages take, each with `totals_state`."""
+    return [_instance(record) for record in reversed(read_orders(ids))]
 
 
-def totals_of(order: Order) -> Totals:
-    """An order that was inserted with plain SQL has no totals until its first edit."""
-    return getattr(order, "totals", None) or Totals(generation=0)
+def _instance(record: OrderRecord) -> Any:
+    order: Any = Order(
+        id=record.id, status=record.status, created_at=record.created_at, **record.fields
+    )
+    order.totals = Totals(**record.totals._asdict() | {"generation": record.generation})
+    order.totals_state = record.state
+    return order
 
 
 def parse_id(text: str) -> int | None:
@@ -61,23 +68,22 @@ def containing(text: str, *names: str) -> Q:
     return Q(*((f"{name}__{lookup}", value) for name in names), _connector=Q.OR)
 
 
-def read_order(order_id: int, query: QueryDict, also: Collection[int] = ()) -> Stored | None:
+def view_order(order_id: int, query: QueryDict, also: Collection[int] = ()) -> OrderView | None:
     """`query` picks the page of lines. The lines in `also` are read too, if they still exist."""
     with snapshot():
-        order = with_totals([order_id]).first()
-        if order is None:
+        found = with_totals([order_id])
+        if not found:
             return None
         lines = Line.objects.filter(order_id=order_id)
         # Sorted here: given ORDER BY and LIMIT, PostgreSQL may walk every order's lines.
         ids = sorted(lines.values_list("pk", flat=True))
         page = Paginator(_found(lines, ids, query), LINES_PER_PAGE).get_page(query.get("page"))
         numbers = {line_id: number for number, line_id in enumerate(ids, start=1)}
-        wanted = Line.objects.filter(pk__in=numbers.keys() & {*page, *also})
         rows = {
-            row["id"]: {**row, "number": numbers[row["id"]]}
-            for row in wanted.values("id", *LINE_FIELDS)
+            line_id: {"id": line_id, **as_values(line), "number": numbers[line_id]}
+            for line_id, line in read_lines(numbers.keys() & {*page, *also}).items()
         }
-    return Stored(order, len(ids), page, rows)
+    return OrderView(found[0], len(ids), page, rows)
 
 
 def _found(lines: QuerySet[Line], ids: list[int], query: QueryDict) -> list[int]:

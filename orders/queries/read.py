@@ -1,0 +1,159 @@
+"""Reads orders with their totals and lines, in a fixed number of statements.
+
+The models say which fields there are. Reads inside one `snapshot` see one moment.
+"""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from orders import limits
+from orders.errors import OrderNotFoundError
+from orders.models import Line, Order, RateChange, Totals
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
+from orders.queries.lines import PLACES, LineRow, row_type
+from orders.totals.state import awaiting_reprice
+from recalc import State
+from recalc.sql import Statement, among, as_json, fixed_point, snapshot, table_of
+
+LINES_AT_ONCE = 20_000
+
+_TOTALS_DEFAULTS = {
+    field.attname: field.get_default()
+    for field in Totals._meta.concrete_fields
+    if field.name != "memo"
+}
+TotalsRow: Any = row_type("TotalsRow", _TOTALS_DEFAULTS)
+# An order that was inserted with plain SQL has no totals until its first edit.
+_NO_TOTALS = TotalsRow(**_TOTALS_DEFAULTS | {"generation": 0})
+
+Lines = dict[int, LineRow]
+
+
+class OrderRecord(NamedTuple):
+    id: int
+    status: str
+    created_at: datetime
+    fields: dict[str, Any]
+    totals: TotalsRow
+    # A rate change covers the order and has not reached it yet.
+    awaits_reprice: bool
+
+    @property
+    def generation(self) -> int:
+        """The generation that callers see, and name in `If-Match`."""
+        return int(self.totals.generation)
+
+    @property
+    def state(self) -> State:
+        if self.awaits_reprice or self.totals is _NO_TOTALS:
+            return State.PENDING
+        return State.of(self.totals)
+
+
+def read_order(order_id: int) -> OrderRecord:
+    if found := read_orders([order_id]):
+        return found[0]
+    raise OrderNotFoundError(order_id)
+
+
+def read_orders(ids: Collection[int]) -> list[OrderRecord]:
+    """Those that exist, by id."""
+    with snapshot():
+        rows = _orders(ids=as_json(ids))
+        awaiting: Collection[int] = ()
+        if any(rates_changed for rates_changed, *_ in rows[:1]):
+            covered = Order.objects.filter(awaiting_reprice(), pk__in=ids)
+            awaiting = set(covered.values_list("pk", flat=True))
+    records = []
+    for _, order_id, status, created_at, *values in rows:
+        fields = dict(zip(ORDER_FIELDS, values, strict=False))
+        totals = TotalsRow._make(values[len(fields) :])
+        totals = totals if totals.order_id else _NO_TOTALS
+        records.append(
+            OrderRecord(order_id, status, created_at, fields, totals, order_id in awaiting)
+        )
+    return records
+
+
+def read_whole_order(order_id: int) -> tuple[OrderRecord, Lines]:
+    with snapshot():
+        return read_order(order_id), _lines_of([order_id]).get(order_id, {})
+
+
+def read_whole_orders(ids: Collection[int]) -> Iterator[tuple[OrderRecord, Lines]]:
+    """Those that exist, by id, a few at a time. No transaction is open while the caller works."""
+    waiting = sorted(ids)
+    while waiting:
+        with snapshot():
+            lines, count = _lines_of(waiting, LINES_AT_ONCE), len(waiting)
+            if sum(map(len, lines.values())) == LINES_AT_ONCE:
+                # The last order's lines may be cut short. If it is also the first, read them all.
+                count = waiting.index(max(lines))
+                if not count:
+                    count, lines = 1, _lines_of(waiting[:1])
+            orders = read_orders(waiting[:count])
+        del waiting[:count]
+        for order in orders:
+            yield order, lines.get(order.id, {})
+
+
+def read_lines(line_ids: Collection[int]) -> Lines:
+    return _by_id(_lines(ids=as_json(line_ids)))
+
+
+def ids_by_reference(references: Collection[str]) -> dict[str, int]:
+    return dict(_by_reference(references=as_json(references)))
+
+
+def _lines_of(order_ids: Collection[int], limit: int = limits.MAX_ID) -> dict[int, Lines]:
+    rows = _lines_of_orders(ids=as_json(order_ids), limit=limit)
+    return {order_id: _by_id(own) for order_id, own in groupby(rows, itemgetter(0))}
+
+
+def _by_id(rows: Any) -> Lines:
+    return {line_id: LineRow._make(values) for _, line_id, *values in rows}
+
+
+@Statement
+def _orders() -> sa.ClauseElement:
+    orders, totals = table_of(Order), table_of(Totals)
+    return (
+        sa.select(
+            sa.select(table_of(RateChange).c.id).exists(),
+            *(orders.c[name] for name in ("id", "status", "created_at", *ORDER_FIELDS)),
+            *(totals.c[name] for name in TotalsRow._fields),
+        )
+        # The second condition keeps PostgreSQL on the totals' index.
+        .select_from(
+            orders.outerjoin(
+                totals, (totals.c.order_id == orders.c.id) & among(totals.c.order_id, "ids")
+            )
+        )
+        .where(among(orders.c.id, "ids"))
+        .order_by(orders.c.id)
+    )
+
+
+def _select_lines(by: str) -> sa.Select[Any]:
+    line = table_of(Line).c
+    values = (
+        fixed_point(line[name], PLACES[name]) if name in PLACES else line[name]
+        for name in LINE_FIELDS
+    )
+    rows = sa.select(line.order_id, line.id, *values).where(among(line[by], "ids"))
+    return rows.order_by(line.order_id, line.id)
+
+
+_lines = Statement(lambda: _select_lines("id"))
+_lines_of_orders = Statement(lambda: _select_lines("order_id").limit(sa.bindparam("limit")))
+
+
+@Statement
+def _by_reference() -> sa.ClauseElement:
+    order = table_of(Order).c
+    return sa.select(order.reference, order.id).where(among(order.reference, "references"))
