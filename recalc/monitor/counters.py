@@ -8,6 +8,7 @@ JOB_COUNTERS = {
     "caller_ran": "Rows computed by the editing request because the backlog was full.",
     "refused": "Edits refused because the backlog was full.",
     "swept": "Live rows that the sweeper brought to Redis.",
+    "rebuilt": "Times that the schedule was rebuilt because Redis had lost part of it.",
     "fed": "Bulk rows fed in behind live edits.",
     "batches": "Batches run.",
     "batches_full": "Batches that were sent at the cap on rows.",

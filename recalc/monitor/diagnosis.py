@@ -8,6 +8,23 @@ from recalc.monitor.words import duration, rows
 
 STUCK_S = 60
 
+# Words in Redis's refusal, what they mean, and the next step. The last fits any refusal.
+REFUSALS = (
+    ("maxmemory", "Redis is full", "Raise its maxmemory, or delete what else fills it."),
+    (
+        "read only replica",
+        "Redis is a read-only replica",
+        "Promote it, or point the URL at the primary or at the Sentinels.",
+    ),
+    ("password", "Redis refuses the login", "Correct the user and password in its URL."),
+    ("authenticat", "Redis asks for a login", "Put the password in its URL."),
+    (
+        "",
+        "Redis refuses the engine's scripts",
+        "Use one that takes writes and runs Lua scripts with no keys. Serverless ones do not.",
+    ),
+)
+
 
 def troubles(overview: Overview) -> list[Trouble]:
     return [
@@ -24,7 +41,18 @@ def _of_services(overview: Overview) -> Iterator[Trouble]:
             "Check that it is running and reachable, and that `migrate` has been run.",
             failing=True,
         )
-    if overview.fleet is None:
+    if overview.eviction_policy:
+        yield Trouble(
+            f"Redis evicts keys when it is full ({overview.eviction_policy}), which delays work.",
+            "Set its maxmemory-policy to noeviction, and keep caches in another Redis.",
+        )
+    if refusal := overview.redis_refusal:
+        cause, step = next(meaning for words, *meaning in REFUSALS if words in refusal.lower())
+        yield Trouble(
+            f"{cause}. Edits are still saved, but nothing is recalculated. It says: {refusal}.",
+            f"{step} The workers then catch up.",
+        )
+    elif overview.fleet is None:
         yield Trouble(
             "Redis is down. Edits are still saved, but nothing is recalculated.",
             "Start Redis, or correct its URL; the workers then catch up. "

@@ -59,7 +59,7 @@ def _database_up(*, up: bool) -> Gauge:
 def _gauges(overview: Overview) -> Iterator[Gauge]:
     fleet = overview.fleet
     yield _database_up(up=not overview.database_error)
-    yield Gauge("recalc_redis_up", "Whether Redis answers.", fleet is not None)
+    yield Gauge("recalc_redis_up", "Whether Redis answers and takes writes.", fleet is not None)
     if fleet:
         yield Gauge("recalc_workers", "Workers with a heartbeat.", fleet.workers)
         yield Gauge("recalc_slots", "Tasks that the workers can run at once.", fleet.slots)

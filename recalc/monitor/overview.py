@@ -12,7 +12,14 @@ from recalc.monitor.backlog import StoredBacklog, read_stored
 from recalc.monitor.counters import JOB_COUNTERS
 from recalc.monitor.findings import Fact, Finding, Trouble, app_tally, watchers
 from recalc.policy import Policy
-from recalc.schedule.state import Fleet, JobSchedule, read_fleet, read_job
+from recalc.schedule.state import (
+    Fleet,
+    JobSchedule,
+    last_refusal,
+    read_eviction_policy,
+    read_fleet,
+    read_job,
+)
 
 logger = logging.getLogger("recalc")
 
@@ -38,6 +45,8 @@ class Overview:
     fleet: Fleet | None
     jobs: list[JobOverview]
     database_error: str = ""
+    redis_refusal: str = ""
+    eviction_policy: str | None = None
     findings: list[Finding] = field(default_factory=list)
 
     @property
@@ -52,6 +61,10 @@ def look() -> Overview:
     overview = Overview(
         read_fleet(), [JobOverview(name, job.policy, read_job(name)) for name, job in jobs.items()]
     )
+    if overview.fleet:
+        overview.eviction_policy = read_eviction_policy()
+    else:
+        overview.redis_refusal = last_refusal()
     try:
         for job in overview.jobs:
             job.stored = read_stored(jobs[job.name])

@@ -53,6 +53,7 @@ class _Breaker:
 
     def __init__(self) -> None:
         self.rest_until = 0.0
+        self.last_error: RedisError | None = None
 
     def attempt(self, call: Callable[[], T], fallback: T) -> T:
         if self.rest_until:
@@ -65,7 +66,7 @@ class _Breaker:
         except RedisError as error:
             if not self.rest_until:
                 logger.warning("Redis is unavailable, so the sweeper will catch up: %s", error)
-            self.rest_until = monotonic() + REST_S
+            self.rest_until, self.last_error = monotonic() + REST_S, error
             return fallback
         self.rest_until = 0.0
         return result

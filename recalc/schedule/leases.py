@@ -17,6 +17,10 @@ def renew(lease: str, lease_ms: int) -> None:
     run_script("renew", lease, lease_ms)
 
 
+def abandon(lease: str) -> None:
+    run_script("abandon", lease)
+
+
 def expire(lease_ms: int) -> list[Claim]:
     """Split the batches whose worker died. Returns those whose message must be sent again."""
     return [Claim(*fields) for fields in run_script("expire", lease_ms)]

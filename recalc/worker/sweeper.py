@@ -1,5 +1,6 @@
 """Feeds Redis the pending rows that it does not know: bulk work, retries, and lost touches."""
 
+import logging
 from functools import partial
 
 from recalc.clock import now_ms
@@ -7,6 +8,8 @@ from recalc.engine.registry import RegisteredJob, jobs
 from recalc.policy import MAX_BATCH_SIZE
 from recalc.schedule.chores import Chore, chores
 from recalc.states import Lane
+
+logger = logging.getLogger("recalc")
 
 # A live row that fell due more lately than this is most likely in a batch already.
 LIVE_GRACE_MS = 250
@@ -22,6 +25,8 @@ def all_chores() -> dict[str, Chore]:
 
 
 def sweep(job: RegisteredJob) -> None:
+    if job.backlog.mend():
+        logger.warning("Redis lost part of the schedule of %s, which is being rebuilt.", job.name)
     _fill(job, Lane.LIVE, now_ms() - LIVE_GRACE_MS)
     _fill(job, Lane.BULK, now_ms())
 

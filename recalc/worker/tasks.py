@@ -1,5 +1,6 @@
 """The two Celery tasks. A message names a lease, and Redis holds its rows and generations."""
 
+import logging
 from threading import Event
 from typing import Any
 
@@ -9,8 +10,11 @@ from django.db import close_old_connections
 
 from recalc.compat.django import spare_health_check
 from recalc.engine.registry import jobs
+from recalc.schedule import leases
 from recalc.worker import execute
 from recalc.worker.sweeper import all_chores
+
+logger = logging.getLogger("recalc")
 
 # Set in the worker's parent, where it spares the dispatcher from polling Redis for a slot.
 slot_freed = Event()
@@ -30,7 +34,9 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True, "Request":
 def batch(job: str, lease: str) -> dict[str, float] | None:
     _check_connections()
     with execute.outliving_redis(f"A batch of {job}"):
-        return execute.run_batches(jobs[job], lease)
+        if job in jobs:
+            return execute.run_batches(jobs[job], lease)
+        _abandon(f"job '{job}'", lease)
     return None
 
 
@@ -39,7 +45,16 @@ def batch(job: str, lease: str) -> dict[str, float] | None:
 def chore(name: str, lease: str) -> None:
     _check_connections()
     with execute.outliving_redis(f"The chore '{name}'"):
-        execute.run_chore(all_chores()[name], lease)
+        if known := all_chores().get(name):
+            execute.run_chore(known, lease)
+        else:
+            _abandon(f"chore '{name}'", lease)
+
+
+def _abandon(work: str, lease: str) -> None:
+    """The work was removed, or is newer than this worker. One that knows it will find it again."""
+    logger.warning("This worker has no %s, so its message is dropped.", work)
+    leases.abandon(lease)
 
 
 def _check_connections() -> None:

@@ -35,7 +35,7 @@ if not (live or crashed or swept) then
 end
 if redis.call('ZCARD', LEASES) >= slots or redis.call('SCARD', k.batches) >= job_slots then
   if live then
-    redis.call('SET', LIVE_WAITS, 1, 'PX', 250)
+    redis.call('SET', LIVE_WAITS, 1, 'PX', LIVE_WAITS_MS)
     redis.call('SET', k.stalled, 1, 'PX', lease_ms)
   end
   return {0, 0}

@@ -18,7 +18,7 @@ local result = -1
 for i = 4, #ARGV, 4 do
   local chore, urgent = ARGV[i], ARGV[i + 3] == '1'
   local due = tonumber(redis.call('HGET', CHORES_DUE, chore)) or 0
-  if due <= now then
+  if due <= now or due > now + ARGV[i + 1] then
     result = 0
     local step = free_step(chore, tonumber(ARGV[i + 2]))
     if step and redis.call('ZCARD', LEASES) < slots and (urgent or background_has_room(slots)) then

@@ -2,7 +2,7 @@
 -- ARGV: gate, ms between calls, longest wait in ms, ms that a probe may take, TTL ms
 -- Returns the ms to wait, or -1 if that would be too long, or the cause of a pause.
 
-local gate = gate_key(ARGV[1])
+local gate = current_gate(ARGV[1], ARGV[5])
 local next_turn, cause, paused_until = unpack(redis.call('HMGET', gate, 'next', 'cause', 'until'))
 
 if cause and now < tonumber(paused_until) then
@@ -16,5 +16,4 @@ if cause then
   redis.call('HSET', gate, 'until', turn + ARGV[4], 'probing', 1)
 end
 redis.call('HSET', gate, 'next', turn + ARGV[2])
-redis.call('PEXPIRE', gate, ARGV[5])
 return turn - now

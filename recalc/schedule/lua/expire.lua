@@ -6,6 +6,18 @@
 local PIECES = 25
 local unstarted = {}
 
+for _, lease in ipairs(redis.call('SMEMBERS', BACKGROUND)) do
+  if not redis.call('ZSCORE', LEASES, lease) then
+    end_lease(lease)
+  end
+end
+for _, lease in ipairs(redis.call('ZRANGEBYSCORE', LEASES, '(' .. now + ARGV[1], '+inf')) do
+  local latest = now + (redis.call('HGET', lease_key(lease), 'ms') or ARGV[1])
+  if tonumber(redis.call('ZSCORE', LEASES, lease)) > latest then
+    redis.call('ZADD', LEASES, latest, lease)
+  end
+end
+
 for _, lease in ipairs(redis.call('ZRANGEBYSCORE', LEASES, '-inf', now, 'LIMIT', 0, 20)) do
   local state, job, kind, encoded =
     unpack(redis.call('HMGET', lease_key(lease), 'state', 'job', 'kind', 'rows'))

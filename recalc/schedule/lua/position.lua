@@ -5,7 +5,7 @@
 local k, lane = keys_of(ARGV[1]), ARGV[2]
 local cursor = k.cursor .. lane
 local began = redis.call('HGET', cursor, 'began')
-if began and now - began > tonumber(ARGV[3]) then
+if began and math.abs(now - began) > tonumber(ARGV[3]) then
   redis.call('HDEL', cursor, 'after')
   redis.call('HSET', cursor, 'began', now)
 end

@@ -1,5 +1,7 @@
 -- Put before every script: the clock, the names of all keys, and shared steps.
 -- Row keys and generations stay strings, because Lua would round long numbers.
+-- Any key may be lost and the clock may step back: `mend.lua` rebuilds keys that disagree, and no
+-- stored time is trusted to lie further ahead than it could have been set.
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -12,14 +14,27 @@ local LIVE_WAITS = 'recalc:live-waits'      -- flag: live edits lately found no 
 local CHORES_DUE = 'recalc:chores:due'      -- hash: chore -> when it is next due; -1: more work
 local CHORE_STEPS = 'recalc:chores:steps'   -- hash: "chore#n" -> its latest lease
 
--- hash: state (queued or running), and either chore, or job, kind, rows and generations
+-- hash: state (queued or running), ms (its term), and either chore, or job, kind, rows and generations
 local function lease_key(lease)
   return 'recalc:lease:' .. lease
 end
 
--- hash with a TTL: next (turn) and failures (in a row); in a pause also cause, until and probing
+-- hash with a TTL: seen (last), next (turn), failures (in a row); in a pause, cause, until, probing
 local function gate_key(gate)
   return 'recalc:gate:' .. gate
+end
+
+-- The gate's key, with its times moved back as far as the clock has stepped back.
+local function current_gate(name, ttl)
+  local gate = gate_key(name)
+  local step = now - (redis.call('HGET', gate, 'seen') or now)
+  if step < 0 then
+    redis.call('HINCRBY', gate, 'next', step)
+    redis.call('HINCRBY', gate, 'until', step)
+  end
+  redis.call('HSET', gate, 'seen', now)
+  redis.call('PEXPIRE', gate, ttl)
+  return gate
 end
 
 local function keys_of(job)
@@ -39,7 +54,6 @@ local function keys_of(job)
     counters = prefix .. 'counters',   -- hash: see `report.py`; job '' has the apps' counters
     recent = prefix .. 'recent',       -- list: a ring of the latest batches
     points = prefix .. 'points',       -- list: a ring of chart points
-    sampled = prefix .. 'sampled',     -- flag with a TTL: a chart point was added just now
     settled = prefix .. 'settled',     -- channel: the rows that a run has finished with
   }
 end
@@ -71,13 +85,16 @@ local function all_slots()
   return total
 end
 
+local LIVE_WAITS_MS = 250
+
 local function background_has_room(slots)
-  local limit = redis.call('EXISTS', LIVE_WAITS) == 1 and 1 or math.max(1, slots - 1)
+  local left = redis.call('PTTL', LIVE_WAITS)
+  local limit = left ~= -2 and left <= LIVE_WAITS_MS and 1 or math.max(1, slots - 1)
   return redis.call('SCARD', BACKGROUND) < limit
 end
 
 local function begin_lease(lease, lease_ms, background, ...)
-  redis.call('HSET', lease_key(lease), 'state', 'queued', ...)
+  redis.call('HSET', lease_key(lease), 'state', 'queued', 'ms', lease_ms, ...)
   redis.call('ZADD', LEASES, now + lease_ms, lease)
   if background then
     redis.call('SADD', BACKGROUND, lease)
@@ -89,7 +106,7 @@ local function take_over(lease, lease_ms)
   if redis.call('HGET', lease_key(lease), 'state') ~= 'queued' then
     return false
   end
-  redis.call('HSET', lease_key(lease), 'state', 'running')
+  redis.call('HSET', lease_key(lease), 'state', 'running', 'ms', lease_ms)
   redis.call('ZADD', LEASES, now + lease_ms, lease)
   return true
 end
@@ -98,6 +115,17 @@ local function end_lease(lease)
   redis.call('DEL', lease_key(lease))
   redis.call('ZREM', LEASES, lease)
   redis.call('SREM', BACKGROUND, lease)
+end
+
+-- The rows of a batch that have not been touched since it was claimed.
+local function not_held(k, rows)
+  local found = {}
+  for i, due in ipairs(redis.call('HMGET', k.held, unpack(rows))) do
+    if not due then
+      found[#found + 1] = rows[i]
+    end
+  end
+  return found
 end
 
 -- Take rows out of their batch. One that was touched meanwhile falls due at its own time.

@@ -2,7 +2,10 @@
 -- ARGV: job, least ms between points, size of the ring
 
 local k = keys_of(ARGV[1])
-if not redis.call('SET', k.sampled, 1, 'NX', 'PX', ARGV[2]) then
+local age = now - string.match(redis.call('LINDEX', k.points, 0) or '0', '%d+')
+if age < 0 then
+  redis.call('DEL', k.points)
+elseif age < tonumber(ARGV[2]) then
   return
 end
 

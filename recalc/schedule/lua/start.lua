@@ -16,7 +16,7 @@ for i, row in ipairs(rows) do
   -- With no token the database decides, so the row runs.
   local superseded = touched_again[i]
     and (tonumber(redis.call('GET', k.token .. row)) or 0) > (tonumber(carried[i]) or 0)
-    and now < tonumber(redis.call('HGET', k.waiting, row))
+    and now < (tonumber(redis.call('HGET', k.waiting, row)) or 0)
   local fate = superseded and dropped or run
   fate[#fate + 1] = row
 end

@@ -128,6 +128,10 @@ class Engine(RuleBasedStateMachine):
         assert held <= leased
         assert due | held <= waiting <= due | leased
 
+    @invariant()
+    def a_schedule_that_lost_no_single_key_is_not_rebuilt(self):
+        assert not registered.backlog.mend()
+
     def teardown(self):
         """With the faults over, and no help but the workers' own, everything ends current."""
         for claim in engine.expire_leases():

@@ -15,7 +15,7 @@ from recalc.monitor.charts import charts
 from recalc.schedule import leases, rings
 from recalc.schedule.rings import Point
 from tests.support.admin import Page, client_with
-from tests.support.engine import key, pass_quiet_window, registered
+from tests.support.engine import pass_quiet_window, registered
 from tests.support.monitor import park, samples
 from tests.support.orders import add_line, make_order, run_due, totals
 
@@ -118,13 +118,12 @@ def test_one_retry_can_be_bounded(policy):
 
 
 def test_chart_points_are_spaced_and_kept_in_a_ring(redis_server, monkeypatch):
-    monkeypatch.setattr(rings, "POINT_EVERY_MS", 600_000)
     monkeypatch.setattr(rings, "POINTS_KEPT", 3)
     for _ in range(5):
         make_order()
-        redis_server.client.delete(key("sampled"))
-        rings.sample("totals")
-        rings.sample("totals")
+        for spacing_ms in 0, 600_000:
+            monkeypatch.setattr(rings, "POINT_EVERY_MS", spacing_ms)
+            rings.sample("totals")
     assert [point.touches for point in rings.read_rings("totals", 1).points] == [3, 4, 5]
     assert samples()["recalc_diagnostics_dropped_total"] == 2
 
