@@ -7,7 +7,7 @@ unit.
 from collections.abc import Sequence
 from decimal import Decimal
 
-from iso4217 import Currency
+from orders.pricing.currencies import CURRENCY_PLACES as CURRENCY_PLACES  # noqa: PLC0414
 
 QUANTITY_PLACES = 4
 PRICE_PLACES = 6
@@ -18,13 +18,8 @@ HUNDRED_PERCENT: int = 100 * 10**PERCENT_PLACES
 # With at most 20,000 lines and 100% tax, every sum then fits a 64-bit column.
 MAX_AMOUNT = 10**10
 
-# Gold, test codes and the like have no minor unit, so nothing can be priced in them.
-CURRENCY_PLACES: dict[str, int] = {
-    currency.code: currency.exponent for currency in Currency if currency.exponent is not None
-}
-
 _MONEY_FIELDS = {
-    *("unit_price", "discount", "discount_amount", "shipping_amount"),
+    *("unit_price", "discount", "discount_amount", "shipping_amount", "cash_rounding"),
     *("amount", "per_kg", "free_from"),
 }
 

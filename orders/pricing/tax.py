@@ -3,50 +3,65 @@
 from functools import lru_cache
 from typing import Any
 
-from orders.pricing.basket import Basket, TaxKey, fill_basket
-from orders.pricing.money import HUNDRED_PERCENT, PERCENT_PLACES, divide, format_fixed, share
+from orders.pricing.basket import Basket, fill_basket, minor_units
+from orders.pricing.charges import Charges, charges_by_group
+from orders.pricing.money import HUNDRED_PERCENT, PERCENT_PLACES, divide, format_fixed
 from orders.pricing.rates import Rates
-from orders.pricing.values import Figures, OrderInput, RateTax
+from orders.pricing.values import Figures, OrderInput, RateTax, Tax
 
 
 def price(order: OrderInput, rates: Rates, *, round_per_line: bool = False) -> Figures:
     """Price an order. Raises `PricingError` when a rate or a weight is missing."""
     basket = fill_basket(order, rates)
     rows = tax_rows(order, rates, basket, round_per_line=round_per_line)
-    if order.tax_exempt and rows:
-        rows = [{"rate": "0", "taxable": sum(row["taxable"] for row in rows), "tax": 0}]
-    return figures(order, basket, rows)
+    return figures(order, basket, exempted(order, basket, rows) if order.tax_exempt else rows)
 
 
 def tax_rows(
     order: OrderInput, rates: Rates, basket: Basket, *, round_per_line: bool
 ) -> list[RateTax]:
+    """One row for each name and rate, the lowest rate first."""
+    charges = charges_by_group(order, rates, basket, per_line=round_per_line)
+    levy = _included if order.prices_include_tax else _added
     rows: list[RateTax] = []
-    for rate, amounts in _charges_by_rate(order, rates, basket, round_per_line):
-        charged = sum(amounts)
-        base = HUNDRED_PERCENT + rate if order.prices_include_tax else HUNDRED_PERCENT
-        if round_per_line:
-            tax = sum(divide(amount * rate, base) for amount in amounts)
-        else:
-            tax = divide(charged * rate, base)
-        taxable = charged - tax if order.prices_include_tax else charged
-        rows.append({"rate": format_rate(rate), "taxable": taxable, "tax": tax})
+    for (rate, name), (taxable, tax) in sorted(levy(charges, round_per_line).items()):
+        row: RateTax = {"rate": format_rate(rate), "taxable": taxable, "tax": tax}
+        if name:
+            row["name"] = name
+        rows.append(row)
     return rows
 
 
+def exempted(order: OrderInput, basket: Basket, rows: list[RateTax]) -> list[RateTax]:
+    """Replace the rows that anyone else would pay with one that has no tax."""
+    included = sum(row["tax"] for row in rows) if order.prices_include_tax else 0
+    return [{"rate": "0", "taxable": basket.charged - included, "tax": 0}] if rows else []
+
+
 def figures(order: OrderInput, basket: Basket, rows: list[RateTax], memo: Any = None) -> Figures:
-    """Add up a basket whose charges, less discount, are all covered by `rows`."""
-    taxable = tax = 0
+    """Add up a basket and its taxes, and round the total for cash."""
+    tax = 0
     for row in rows:
-        taxable += row["taxable"]
         tax += row["tax"]
+    # Not from the taxable amounts, which overlap where two taxes share a base.
+    if not order.prices_include_tax:
+        total = basket.charged + tax
+    elif order.tax_exempt:
+        total = sum(row["taxable"] for row in rows) + tax
+    else:
+        total = basket.charged
+    rounding = 0
+    if order.cash_rounding:
+        step = minor_units(order.cash_rounding, order.currency, "cash_rounding")
+        rounding = divide(total, step) * step - total
     return {
         "currency": order.currency,
         "subtotal": basket.subtotal,
         "discount": basket.discount,
         "shipping": basket.shipping,
         "tax": tax,
-        "total": taxable + tax,
+        "rounding": rounding,
+        "total": total + rounding,
         "tax_by_rate": rows,
         "memo": memo,
     }
@@ -57,32 +72,31 @@ def format_rate(rate: int) -> str:
     return format_fixed(rate, PERCENT_PLACES)
 
 
-def _charges_by_rate(
-    order: OrderInput, rates: Rates, basket: Basket, round_per_line: bool
-) -> list[tuple[int, list[int]]]:
-    """Group what the customer is charged, after discount, by rate. The lowest rate is first."""
-    charges: dict[int, list[int]] = {}
-    for key, amounts in basket.amounts.items():
-        charges.setdefault(_rate(order, rates, key), []).extend(amounts)
-    if basket.discount:
-        highest_first = sorted(charges, reverse=True)
-        parts = share(basket.discount, [sum(charges[rate]) for rate in highest_first])
-        for rate, part in zip(highest_first, parts, strict=True):
-            amounts = charges[rate]
-            charges[rate] = _spread(part, amounts) if round_per_line else [sum(amounts) - part]
-    if basket.shipping:
-        shipping_rate = _rate(order, rates, basket.shipping_tax_key, for_shipping=True)
-        charges.setdefault(shipping_rate, []).append(basket.shipping)
-    return sorted(charges.items())
+def _added(charges: Charges, per_line: bool) -> dict[Tax, tuple[int, int]]:
+    """The taxable amount and the tax. A tax that is in several groups is still rounded once."""
+    bases: dict[Tax, list[int]] = {}
+    for group, amounts in charges.items():
+        for tax in group.taxes:
+            bases[tax] = bases[tax] + amounts if tax in bases else amounts
+    return {
+        tax: (sum(amounts), _part(amounts, tax.rate, HUNDRED_PERCENT, per_line))
+        for tax, amounts in bases.items()
+    }
 
 
-def _rate(order: OrderInput, rates: Rates, key: TaxKey, *, for_shipping: bool = False) -> int:
-    if order.tax_exempt and not order.prices_include_tax:
-        return 0
-    return key if isinstance(key, int) else rates.tax_rate(order, key, for_shipping=for_shipping)
+def _included(charges: Charges, per_line: bool) -> dict[Tax, tuple[int, int]]:
+    levied: dict[Tax, tuple[int, int]] = {}
+    for group, amounts in charges.items():
+        whole = HUNDRED_PERCENT + group.rate
+        parts = [_part(amounts, tax.rate, whole, per_line) for tax in group.taxes]
+        net = sum(amounts) - sum(parts)
+        for tax, part in zip(group.taxes, parts, strict=True):
+            taxable, so_far = levied.get(tax, (0, 0))
+            levied[tax] = taxable + net, so_far + part
+    return levied
 
 
-def _spread(discount: int, amounts: list[int]) -> list[int]:
-    # Sorted, so that the order of the lines cannot decide a tie.
-    amounts = sorted(amounts, reverse=sum(amounts) >= 0)
-    return [amount - part for amount, part in zip(amounts, share(discount, amounts), strict=True)]
+def _part(amounts: list[int], rate: int, whole: int, per_line: bool) -> int:
+    if per_line:
+        return sum(divide(amount * rate, whole) for amount in amounts)
+    return divide(sum(amounts) * rate, whole)

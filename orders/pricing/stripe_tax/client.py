@@ -66,6 +66,10 @@ def _rows(calculation: stripe.tax.Calculation) -> list[RateTax]:
         }
         for part in calculation.tax_breakdown
     ]
+    for row, part in zip(rows, calculation.tax_breakdown, strict=True):
+        if kind := getattr(part.tax_rate_details, "tax_type", None):
+            # Such as gst, or sales_tax.
+            row["name"] = kind.replace("_", " ").capitalize() if "_" in kind else kind.upper()
     tax = calculation.tax_amount_exclusive + calculation.tax_amount_inclusive
     if sum(row["tax"] for row in rows) != tax:
         raise ArithmeticError("The breakdown does not add up to the tax.")

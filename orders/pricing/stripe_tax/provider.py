@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from hashlib import sha256
+from itertools import chain
 from typing import Any
 
 from orders.pricing import tax
-from orders.pricing.basket import Basket, fill_basket
-from orders.pricing.money import share
+from orders.pricing.basket import Amounts, Basket, fill_basket
+from orders.pricing.charges import share_discount, share_shipping
 from orders.pricing.provider import Provider
 from orders.pricing.rates import Rates
 from orders.pricing.stripe_tax.questions import (
@@ -19,7 +20,7 @@ from orders.pricing.stripe_tax.questions import (
     questions,
     tax_code,
 )
-from orders.pricing.values import Figures, OrderInput, RateTax
+from orders.pricing.values import STANDARD_TAX_CLASS, Figures, OrderInput, RateTax
 
 Ask = Callable[[dict[str, Any]], list[RateTax]]
 
@@ -49,10 +50,10 @@ class StripeProvider(Provider):
         if order.tax_exempt and not order.prices_include_tax:
             return tax.price(order, rates)
         basket = fill_basket(order, rates)
-        own, rest = _split(basket)
+        own, rest = _split(order, basket)
         shipping = None
         if rest.shipping:
-            shipping = Item(tax_code(str(rest.shipping_tax_key), self._tax_codes), rest.shipping, 0)
+            shipping = Item(self._shipping_code(rest), rest.shipping, 0)
 
         rows = tax.tax_rows(order, rates, own, round_per_line=self._round_per_line)
         memo: dict[str, Any] = {}
@@ -65,15 +66,17 @@ class StripeProvider(Provider):
                 )
                 rows.append({**row, "taxable": taxable, "tax": amount})
 
-        # Not from the rows' taxable amounts, which overlap where two taxes share a base.
-        net = basket.subtotal - basket.discount + basket.shipping
-        if order.prices_include_tax:
-            net -= sum(row["tax"] for row in rows)
-        if order.tax_exempt and rows:
-            rows = [{"rate": "0", "taxable": net, "tax": 0}]
-        figures = tax.figures(order, basket, _merged(rows), memo or None)
-        figures["total"] = net + figures["tax"]
-        return figures
+        rows = tax.exempted(order, basket, rows) if order.tax_exempt else _merged(rows)
+        return tax.figures(order, basket, rows, memo or None)
+
+    def _shipping_code(self, basket: Basket) -> str:
+        tax_class = basket.shipping_tax_key
+        if tax_class is None:
+            if {str(key).lower() for key in basket.discountable} != {STANDARD_TAX_CLASS}:
+                # The account's code for shipping, which Stripe taxes by each place's own rule.
+                return ""
+            tax_class = STANDARD_TAX_CLASS
+        return tax_code(str(tax_class), self._tax_codes)
 
     def _answer(self, request: dict[str, Any], old: Any, memo: dict[str, Any]) -> list[RateTax]:
         # Another account, such as the live one after the test one, has other registrations.
@@ -87,27 +90,42 @@ class StripeProvider(Provider):
         return rows
 
 
-def _split(basket: Basket) -> tuple[Basket, Basket]:
-    """The charges that have a rate of their own, and those that Stripe must rate."""
-    sides = [
-        {key: amounts for key, amounts in basket.amounts.items() if isinstance(key, kind)}
-        for kind in (int, str)
-    ]
-    subtotals = [sum(map(sum, side.values())) for side in sides]
-    discounts = share(basket.discount, subtotals)
-    key, shipping = basket.shipping_tax_key, basket.shipping
-    own_shipping = shipping if isinstance(key, int) else 0
-    return (
-        Basket(sides[0], subtotals[0], discounts[0], own_shipping, key),
-        Basket(sides[1], subtotals[1], discounts[1], shipping - own_shipping, key),
+def _split(order: OrderInput, basket: Basket) -> tuple[Basket, Basket]:
+    """The charges that have rates of their own, and those that Stripe must rate."""
+    goods, others = _sides(basket.discountable), _sides(basket.undiscountable)
+    sums = [sum(map(sum, side.values())) for side in goods]
+    discounts = share_discount(basket.discount, sums, order.discount_percent)
+    key = basket.shipping_tax_key
+    shipping = {int(isinstance(key, str)): basket.shipping}
+    if key is None:
+        lines = {index: [*chain(*side.values())] for index, side in enumerate(goods) if side}
+        shipping = share_shipping(basket.shipping, lines)
+    own, rest = (
+        Basket(
+            goods[side],
+            others[side],
+            sums[side] + sum(map(sum, others[side].values())),
+            discounts[side],
+            shipping.get(side, 0),
+            key,
+        )
+        for side in (0, 1)
     )
+    return own, rest
+
+
+def _sides(amounts: Amounts) -> list[Amounts]:
+    return [
+        {key: values for key, values in amounts.items() if isinstance(key, str) == by_class}
+        for by_class in (False, True)
+    ]
 
 
 def _merged(rows: list[RateTax]) -> list[RateTax]:
-    """One row for each rate and reason, the lowest rate first."""
-    merged: dict[tuple[Decimal, str], RateTax] = {}
+    """One row for each rate, name and reason, the lowest rate first."""
+    merged: dict[tuple[Decimal, str, str], RateTax] = {}
     for row in rows:
-        key = Decimal(row["rate"]), row.get("reason", "")
+        key = Decimal(row["rate"]), row.get("name", ""), row.get("reason", "")
         total = merged.setdefault(key, {**row, "taxable": 0, "tax": 0})
         total["taxable"] += row["taxable"]
         total["tax"] += row["tax"]

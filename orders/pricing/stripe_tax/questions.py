@@ -1,13 +1,15 @@
 """Words an order's charges as requests that Stripe accepts: few lines, and none negative."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, time
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from orders.pricing.basket import line_amount
+from orders.pricing.charges import share_discount
 from orders.pricing.errors import PricingError
-from orders.pricing.money import CURRENCY_PLACES, QUANTITY_PLACES, divide, share
-from orders.pricing.values import STANDARD_TAX_CLASS, OrderInput
+from orders.pricing.money import CURRENCY_PLACES, QUANTITY_PLACES, divide
+from orders.pricing.values import STANDARD_TAX_CLASS, LineTerms, OrderInput
 
 MAX_LINES = 100
 # Where Stripe's smallest unit is not ISO 4217's.
@@ -28,9 +30,10 @@ class Question(NamedTuple):
 
 
 def tax_code(tax_class: str, codes: Mapping[str, str]) -> str:
-    if tax_class in codes:
-        return codes[tax_class]
-    if tax_class == STANDARD_TAX_CLASS:
+    spellings = [name for name in codes if name.lower() == tax_class.lower()]
+    if spellings:
+        return codes[tax_class if tax_class in codes else max(spellings)]
+    if tax_class.lower() == STANDARD_TAX_CLASS:
         return ""
     raise PricingError(
         f'No Stripe tax code for class "{tax_class}". Add it to ORDERS_STRIPE_TAX_CODES and '
@@ -45,14 +48,18 @@ def items_of(order: OrderInput, discount: int, codes: Mapping[str, str]) -> list
 
     Only lines of one code and one price are merged, since some places tax by the price of a piece.
     """
-    groups: dict[tuple[str, Fraction], list[Item]] = {}
-    for _, quantity, unit_price, line_discount, _, tax_class, tax_rate in order.lines:
-        amount = line_amount(quantity, unit_price, line_discount, order.currency)
-        if tax_rate is None and amount:
+    groups: dict[tuple[str, Fraction, bool], list[Item]] = {}
+    for _, quantity, unit_price, line_discount, _, tax_class, tax_rate, terms in order.lines:
+        percent_off, discountable, taxes = terms or LineTerms()
+        amount = line_amount(quantity, unit_price, line_discount, order.currency, percent_off)
+        if tax_rate is None and taxes is None and amount:
             item = Item(tax_code(tax_class, codes), amount, quantity)
-            groups.setdefault((item.code, Fraction(amount, quantity)), []).append(item)
-    items = [_merged(groups[key]) for key in sorted(groups)]
-    parts = share(discount, [item.amount for item in items])
+            key = item.code, Fraction(amount, quantity), discountable
+            groups.setdefault(key, []).append(item)
+    keys = sorted(groups)
+    items = [_merged(groups[key]) for key in keys]
+    weights = [item.amount * takes_part for item, (*_, takes_part) in zip(items, keys, strict=True)]
+    parts = share_discount(discount, weights, order.discount_percent)
     return [
         Item(item.code, item.amount - part, abs(item.quantity))
         for item, part in zip(items, parts, strict=True)
@@ -60,16 +67,15 @@ def items_of(order: OrderInput, discount: int, codes: Mapping[str, str]) -> list
 
 
 def questions(order: OrderInput, items: list[Item], shipping: Item | None) -> Iterator[Question]:
-    sales = [item for item in items if item.amount > 0]
-    returns = [item._replace(amount=-item.amount) for item in items if item.amount < 0]
-    if sales or shipping:
-        # Shipping cannot be asked about without a line.
-        request = _request(order, sales or [Item("", 0, 0)])
-        if shipping:
-            request["shipping_cost"] = _charge(order, shipping)
-        yield Question(request, 1)
-    if returns:
-        yield Question(_request(order, returns), -1)
+    for sign in 1, -1:
+        lines = [item._replace(amount=abs(item.amount)) for item in items if item.amount * sign > 0]
+        if shipping and shipping.amount * sign > 0:
+            # Shipping cannot be asked about without a line.
+            request = _request(order, lines or [Item("", 0, 0)])
+            cost = _charge(order, shipping._replace(amount=abs(shipping.amount)))
+            yield Question(request | {"shipping_cost": cost}, sign)
+        elif lines:
+            yield Question(_request(order, lines), sign)
 
 
 def from_stripe_units(amount: int, currency: str) -> int:
@@ -99,7 +105,12 @@ def _request(order: OrderInput, items: list[Item]) -> dict[str, Any]:
             by_code.setdefault(item.code, []).append(item)
         items = [_merged(group) for group in by_code.values()]
     address = {"country": order.country, "state": order.region, "postal_code": order.postal_code}
-    return {
+    address |= {"city": order.city, "line1": order.street}
+    dated = {}
+    if order.tax_date:
+        # Noon in UTC falls on that same date nearly everywhere.
+        dated["tax_date"] = int(datetime.combine(order.tax_date, time(12), UTC).timestamp())
+    return dated | {
         "currency": order.currency.lower(),
         "customer_details": {
             "address": {name: value for name, value in address.items() if value},
