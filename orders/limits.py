@@ -5,6 +5,7 @@ from typing import NamedTuple
 from orders.pricing.money import AMOUNT_PLACES, PERCENT_PLACES, PRICE_PLACES, QUANTITY_PLACES
 
 MAX_LINES = 20_000
+MAX_TAXES = 10  # on one line
 MAX_ID = 2**63 - 1
 MAX_WEIGHT_GRAMS = 10**9
 

@@ -3,6 +3,7 @@ from orders.models.files import ImportKey, Upload
 from orders.models.history import Change
 from orders.models.idempotency import IdempotencyRecord
 from orders.models.orders import Line, Order, Status
+from orders.models.pricing_settings import PricingSettings
 from orders.models.rates import RateChange, ShippingRate, TaxRate
 from orders.models.samples import Sample
 from orders.models.tokens import Token
@@ -20,6 +21,7 @@ __all__ = [
     "ImportKey",
     "Line",
     "Order",
+    "PricingSettings",
     "RateChange",
     "Retry",
     "Sample",

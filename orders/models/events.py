@@ -31,6 +31,7 @@ class Event(StoredFigures):
     settled_generation = models.BigIntegerField()
     parked_generation = models.BigIntegerField()
     error = models.TextField()
+    error_details = models.JSONField(null=True)
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:

@@ -16,6 +16,10 @@ def amount_field(**options: Any) -> Any:
     return decimal_field(limits.AMOUNT, validators=[MinValueValidator(0)], **options)
 
 
+def optional_text(most: int) -> Any:
+    return models.CharField(max_length=most, blank=True, default="", db_default="")
+
+
 def percent_field(**options: Any) -> Any:
     bounds = [MinValueValidator(0), MaxValueValidator(100)]
     return decimal_field(limits.PERCENT, validators=bounds, **options)

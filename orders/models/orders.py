@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from orders import limits
-from orders.models.fields import amount_field, decimal_field, percent_constraint, percent_field
+from orders.models.fields import optional_text, amount_field, decimal_field, percent_constraint, percent_field
 from orders.pricing.values import STANDARD_TAX_CLASS
 from recalc.sources import Touching, TouchingQuerySet
 
@@ -50,13 +50,18 @@ class Order(Touching):
     country = models.CharField(max_length=2, blank=True)
     region = models.CharField(max_length=3, blank=True)
     postal_code = models.CharField(max_length=limits.POSTAL_CODE_LENGTH, blank=True)
+    street = optional_text(limits.NAME_LENGTH)
+    city = optional_text(limits.NAME_LENGTH)
     prices_include_tax = models.BooleanField(default=False)
     tax_exempt = models.BooleanField(default=False)
     discount_percent = percent_field(null=True, blank=True)
     discount_amount = amount_field(null=True, blank=True)
     shipping_method = models.CharField(max_length=limits.CODE_LENGTH, blank=True)
-    shipping_amount = amount_field(null=True, blank=True)
+    shipping_amount = decimal_field(limits.AMOUNT, null=True, blank=True)
     shipping_tax_rate = percent_field(null=True, blank=True)
+    shipping_tax_class = optional_text(limits.CODE_LENGTH)
+    tax_date = models.DateField(null=True, blank=True)
+    cash_rounding = amount_field(null=True, blank=True)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
 
     objects = OrderQuerySet.as_manager()  # type: ignore[misc]
@@ -99,9 +104,22 @@ class Line(Touching):
     )
     tax_class = models.CharField(max_length=limits.CODE_LENGTH, default=STANDARD_TAX_CLASS)
     tax_rate = percent_field(null=True, blank=True)
+    # Several taxes instead of `tax_rate`, as in [{"name": "GST", "rate": "5"}].
+    taxes = models.JSONField(null=True, blank=True)
+    discount_percent = percent_field(null=True, blank=True)
+    # False for such as a gift card, which takes no share of the order's discount or shipping.
+    discountable = models.BooleanField(default=True, db_default=True)
 
     class Meta(Touching.Meta):
-        constraints = [percent_constraint("tax_rate", "line_tax_rate")]
+        constraints = [
+            percent_constraint("tax_rate", "line_tax_rate"),
+            percent_constraint("discount_percent", "line_discount_percent"),
+            models.CheckConstraint(
+                condition=Q(discount_percent=None) | Q(discount=0),
+                name="line_one_discount",
+                violation_error_message="Give the discount as a percentage or an amount, not both.",
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.description or self.sku or f"Line {self.pk}"

@@ -9,7 +9,7 @@ from django.db import models, transaction
 
 import recalc
 from orders import limits
-from orders.models.fields import amount_field, percent_constraint, percent_field
+from orders.models.fields import optional_text, amount_field, percent_constraint, percent_field
 from orders.models.orders import Order
 from orders.pricing.values import STANDARD_TAX_CLASS
 
@@ -91,9 +91,10 @@ class RateQuerySet(models.QuerySet[RateT]):
 class Rate(models.Model):
     # The fields that say which orders a rate applies to.
     scope: ClassVar[tuple[str, ...]]
+    # The fields that no two rates may share, in any case.
+    identity: ClassVar[tuple[str, ...]]
 
     country = models.CharField(max_length=2, blank=True)
-    tax_class = models.CharField(max_length=limits.CODE_LENGTH, default=STANDARD_TAX_CLASS)
 
     objects = RateQuerySet.as_manager()
 
@@ -115,29 +116,44 @@ class Rate(models.Model):
 
 class TaxRate(Rate):
     scope = ("country", "region", "tax_class")
+    identity = (*scope, "name", "valid_from")
 
     region = models.CharField(max_length=3, blank=True)
+    tax_class = models.CharField(max_length=limits.CODE_LENGTH, default=STANDARD_TAX_CLASS)
     rate = percent_field()
+    name = optional_text(limits.CODE_LENGTH)
+    valid_from = models.DateField(null=True, blank=True)
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["country", "region", "tax_class"], name="one_tax_rate"),
+            models.UniqueConstraint(
+                fields=["country", "region", "tax_class", "name"],
+                condition=models.Q(valid_from=None),
+                name="one_undated_tax_rate",
+            ),
+            models.UniqueConstraint(
+                fields=["country", "region", "tax_class", "name", "valid_from"],
+                name="one_dated_tax_rate",
+            ),
             percent_constraint("rate", "tax_rate_percent"),
         ]
 
     def __str__(self) -> str:
         place = "-".join(filter(None, (self.country, self.region))) or "Everywhere"
-        return f"{place}, {self.tax_class}"
+        since = self.valid_from and f"from {self.valid_from}"
+        return ", ".join(filter(None, (place, self.tax_class, self.name, since)))
 
 
 class ShippingRate(Rate):
-    scope = ("method", "currency", "country")
+    scope = identity = ("method", "currency", "country")
 
     method = models.CharField(max_length=limits.CODE_LENGTH)
     currency = models.CharField(max_length=3)
     amount = amount_field(default=Decimal(0))
     per_kg = amount_field(default=Decimal(0))
     free_from = amount_field(null=True, blank=True)
+    # Empty if shipping is taxed as the goods are.
+    tax_class = optional_text(limits.CODE_LENGTH)
 
     class Meta:
         constraints = [

@@ -15,6 +15,7 @@ class StoredFigures(models.Model):
     discount = models.BigIntegerField(null=True)
     shipping = models.BigIntegerField(null=True)
     tax = models.BigIntegerField(null=True)
+    rounding = models.BigIntegerField(default=0, db_default=0)
     total = models.BigIntegerField(null=True)
     tax_by_rate = models.JSONField(null=True)
 

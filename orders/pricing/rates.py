@@ -28,13 +28,25 @@ class Tariff(NamedTuple):
     tax_class: str
 
 
+class PricedBy(NamedTuple):
+    provider: str
+    tax_rounding: str
+
+
 class Rates:
     """The tables as they stood at one moment. `today` dates the orders that have no `tax_date`."""
 
     def __init__(
-        self, tax: Iterable[TableRate] = (), shipping: Iterable[Tariff] = (), today: date = date.max
+        self,
+        tax: Iterable[TableRate] = (),
+        shipping: Iterable[Tariff] = (),
+        today: date = date.max,
+        priced_by: PricedBy | None = None,
     ) -> None:
         self.today = today
+        # The recorded settings, as of the same moment.
+        self.priced_by = priced_by
+        self.shipping_classes: set[str] = set()
         self.has_future_rates = False
         self._tax: dict[tuple[str, str, str], list[TableRate]] = {}
         for rate in tax:
@@ -45,6 +57,7 @@ class Rates:
         for tariff in shipping:
             key = tariff.method.lower(), tariff.currency, tariff.country
             self._shipping.setdefault(key, {})[tariff.method] = tariff
+            self.shipping_classes.add(tariff.tax_class)
         self._found: dict[tuple[str, str, str, date | None], TaxGroup] = {}
 
     def taxes(self, order: OrderInput, tax_class: str, *, for_shipping: bool = False) -> TaxGroup:

@@ -8,7 +8,10 @@ from django.db.models import Q
 import recalc
 from orders.models import EventType, Order, Status, Totals
 from orders.pricing.errors import PricingError, ProviderUnavailableError
-from orders.totals import outbox, providers
+from orders.pricing.basket import add_up_goods
+from orders.pricing.money import format_amount
+from orders.pricing.values import OrderInput
+from orders.totals import dated_rates, outbox, providers
 from orders.totals.loading import Pricable, load_orders
 from orders.totals.state import awaiting_reprice
 
@@ -35,12 +38,20 @@ class TotalsJob(recalc.Job[Pricable]):
         return load_orders(keys, with_memos=self.remote)
 
     def compute(self, data: Pricable) -> Mapping[str, Any]:
+        order, rates = data
+        changes_on = dated_rates.next_change(order, rates)
         try:
-            return providers.provider().price(*data)
+            figures = providers.provider(rates.priced_by).price(order, rates)
         except PricingError as error:
-            raise recalc.PermanentError(str(error), error.code, error.details) from error
+            details = error.details | _known_figures(order)
+            if changes_on:
+                details[dated_rates.RETRY_ON] = str(changes_on)
+            raise recalc.PermanentError(str(error), error.code, details) from error
         except ProviderUnavailableError as error:
             raise recalc.TransientError(str(error)) from error
+        if changes_on:
+            return {**figures, recalc.EXPIRES: dated_rates.start_of(changes_on)}
+        return figures
 
     def on_change(self, settled: Sequence[int], parked: Sequence[int]) -> None:
         outbox.record(EventType.PRICED, settled)
@@ -58,6 +69,19 @@ class TotalsJob(recalc.Job[Pricable]):
     def frozen_message(self, key: int) -> str:
         status = Order.objects.values_list("status", flat=True).get(pk=key)
         return f"Order {key} is {status}, and cannot be changed."
+
+
+def _known_figures(order: OrderInput) -> dict[str, str]:
+    """What a cart can show before it has an address."""
+    try:
+        *_, subtotal, discount = add_up_goods(order)
+    except PricingError:
+        return {}
+    return {
+        "currency": order.currency,
+        "subtotal": format_amount(subtotal, order.currency),
+        "discount": format_amount(discount, order.currency),
+    }
 
 
 totals_job = recalc.register(TotalsJob())

@@ -7,10 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from orders.models import Line, Order, ShippingRate, TaxRate, Totals
+from orders.models import Line, Order, PricingSettings, ShippingRate, TaxRate, Totals
 from orders.pricing.money import AMOUNT_PLACES, PERCENT_PLACES, PRICE_PLACES, QUANTITY_PLACES
-from orders.pricing.rates import Rates, Tariff
-from orders.pricing.values import OrderInput
+from orders.pricing.rates import PricedBy, Rates, TableRate, Tariff
+from orders.pricing.values import OrderInput, line_terms
+from orders.totals.dated_rates import today
 from recalc.sql import Statement, among, as_json, fixed_point, table_of
 
 # Bounds a batch's memory. The orders beyond it are loaded in further rounds.
@@ -28,7 +29,7 @@ def load_orders(ids: Sequence[int], *, with_memos: bool = False) -> dict[int, Pr
         if not ids:
             ids = [cut_short]
             lines = _lines(ids=as_json(ids), limit=2**62)
-    listed = as_json(ids)
+    listed, lines = as_json(ids), _with_terms(lines)
     lines_of: dict[int, Any] = {key: list(rows) for key, rows in groupby(lines, itemgetter(0))}
     orders = {row[0]: OrderInput(lines_of.get(row[0], ()), *row[1:]) for row in _orders(ids=listed)}
     if with_memos:
@@ -40,15 +41,28 @@ def load_orders(ids: Sequence[int], *, with_memos: bool = False) -> dict[int, Pr
 
 def load_rates(orders: Collection[OrderInput]) -> Rates:
     countries = as_json({order.country for order in orders} | {""})
-    tax = {row[:3]: row[3] for row in _tax_rates(countries=countries)}
-    if not any(order.shipping_method for order in orders):
-        return Rates(tax)
-    return Rates(tax, {row[:3]: Tariff(*row[3:]) for row in _shipping_rates(countries=countries)})
+    tax = map(TableRate._make, _tax_rates(countries=countries))
+    by_method = any(order.shipping_method for order in orders)
+    shipping = map(Tariff._make, _shipping_rates(countries=countries) if by_method else ())
+    return Rates(tax, shipping, today(), next(map(PricedBy._make, _priced_by()), None))
+
+
+def _with_terms(lines: list[Any]) -> list[Any]:
+    """Replace the id with which a line that has terms ends."""
+    ids = list(filter(None, map(itemgetter(-1), lines)))
+    if not ids:
+        return lines
+    terms = {line_id: line_terms(*row) for line_id, *row in _terms(ids=as_json(ids))}
+    return [(*line[:-1], terms[line[-1]]) if line[-1] else line for line in lines]
 
 
 @Statement
 def _lines() -> sa.ClauseElement:
     line = table_of(Line).c
+    # One column and not three, as few lines have any of them.
+    has_terms = sa.or_(
+        line.discount_percent.is_not(None), ~line.discountable, line.taxes.is_not(None)
+    )
     return (
         sa.select(
             line.order_id,
@@ -58,11 +72,25 @@ def _lines() -> sa.ClauseElement:
             line.weight_grams,
             line.tax_class,
             fixed_point(line.tax_rate, PERCENT_PLACES),
+            sa.case((has_terms, line.id)),
         )
         .where(among(line.order_id, "ids"))
         .order_by(line.order_id)
         .limit(sa.bindparam("limit"))
     )
+
+
+@Statement
+def _terms() -> sa.ClauseElement:
+    line = table_of(Line).c
+    percent = fixed_point(line.discount_percent, PERCENT_PLACES)
+    return sa.select(line.id, percent, line.discountable, line.taxes).where(among(line.id, "ids"))
+
+
+@Statement
+def _priced_by() -> sa.ClauseElement:
+    recorded = table_of(PricingSettings).c
+    return sa.select(recorded.provider, recorded.tax_rounding)
 
 
 @Statement
@@ -81,6 +109,11 @@ def _orders() -> sa.ClauseElement:
         order.shipping_method,
         fixed_point(order.shipping_amount, AMOUNT_PLACES),
         fixed_point(order.shipping_tax_rate, PERCENT_PLACES),
+        order.shipping_tax_class,
+        order.tax_date,
+        fixed_point(order.cash_rounding, AMOUNT_PLACES),
+        order.street,
+        order.city,
     ).where(among(order.id, "ids"))
 
 
@@ -94,7 +127,7 @@ def _memos() -> sa.ClauseElement:
 def _tax_rates() -> sa.ClauseElement:
     rate = table_of(TaxRate).c
     return sa.select(
-        rate.country, rate.region, rate.tax_class, fixed_point(rate.rate, PERCENT_PLACES)
+        rate.country, rate.region, rate.tax_class, fixed_point(rate.rate, PERCENT_PLACES), rate.name, rate.valid_from
     ).where(among(rate.country, "countries"))
 
 

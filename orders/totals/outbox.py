@@ -13,8 +13,8 @@ from orders.models.webhooks import WEBHOOKS_CHORE
 from recalc.sql import Statement, among, as_json, new_uuid, table_of
 
 _COPIED = (
-    *("order_id", "settled_generation", "parked_generation", "error"),
-    *("subtotal", "discount", "shipping", "tax", "total", "tax_by_rate"),
+    *("order_id", "settled_generation", "parked_generation", "error", "error_details"),
+    *("subtotal", "discount", "shipping", "tax", "rounding", "total", "tax_by_rate"),
 )
 
 

@@ -11,27 +11,40 @@ from recalc import State
 
 def awaiting_reprice(changes: Iterable[int] | None = None) -> Q:
     """Matches the orders that a rate change covers and has not reached yet."""
+    # Each of these is a subquery of a change, which is a subquery of an order.
+    order = Order.objects.filter(pk=OuterRef(OuterRef("pk")), shipping_tax_rate=None)
     taxed_by_table = Line.objects.filter(
-        order=OuterRef(OuterRef("pk")), tax_rate=None, tax_class=OuterRef("tax_class")
+        order=OuterRef(OuterRef("pk")), tax_rate=None, tax_class__iexact=OuterRef("tax_class")
     )
-    no_own_rate = Order.objects.filter(pk=OuterRef(OuterRef("pk")), shipping_tax_rate=None)
     tariff_in_class = ShippingRate.objects.filter(
-        method=OuterRef("shipping_method"), tax_class=OuterRef(OuterRef("tax_class"))
+        Q(method__iexact=OuterRef("shipping_method")) | _not_ascii("method"),
+        tax_class__iexact=OuterRef(OuterRef("tax_class")),
     )
-    shipping_in_class = Exists(no_own_rate.filter(Exists(tariff_in_class))) | Q(
-        Exists(no_own_rate.filter(shipping_amount__gt=0)), tax_class=STANDARD_TAX_CLASS
+    own_class = Q(shipping_tax_class__iexact=OuterRef("tax_class"))
+    # Shipping that has no goods to follow is in the standard class.
+    no_goods = order.exclude(shipping_amount=None, shipping_method="").filter(
+        ~Exists(Line.objects.filter(order=OuterRef("pk"), discountable=True))
     )
+    shipping_in_class = Exists(order.filter(own_class | Exists(tariff_in_class))) | Q(
+        Exists(no_goods), tax_class__iexact=STANDARD_TAX_CLASS
+    )
+    same_method = Q(method__iexact=OuterRef("shipping_method")) | _not_ascii("method")
     covering = RateChange.objects.filter(
         Q(country="") | Q(country=OuterRef("country")),
         Q(region="") | Q(region=OuterRef("region")),
-        Q(method="") | Q(method=OuterRef("shipping_method"), currency=OuterRef("currency")),
-        Q(tax_class="") | Exists(taxed_by_table) | shipping_in_class,
+        Q(method="") | Q(same_method, currency=OuterRef("currency")),
+        Q(tax_class="") | Exists(taxed_by_table) | shipping_in_class | _not_ascii("tax_class"),
         done_order_id__lt=OuterRef("pk"),
         last_order_id__gte=OuterRef("pk"),
     )
     if changes is not None:
         covering = covering.filter(pk__in=changes)
     return Q(Exists(covering), status=Status.OPEN)
+
+
+def _not_ascii(name: str) -> Q:
+    """A database may not know the other case of such a name, so it is taken to match any."""
+    return Q(**{f"{name}__regex": "[^ -~]"})
 
 
 def in_state(orders: QuerySet[Order], state: State) -> QuerySet[Order]:

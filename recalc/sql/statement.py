@@ -39,6 +39,7 @@ _CONVERTERS: dict[str, dict[type, Converter]] = {
         sa.Boolean: bool,
         sa.Double: float,
         sa.Numeric: lambda value: Decimal(f"{value:.15g}"),
+        sa.Date: lambda value: date.fromisoformat(str(value)),
         sa.DateTime: lambda value: datetime.fromisoformat(str(value)).replace(tzinfo=UTC),
     },
 }

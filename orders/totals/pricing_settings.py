@@ -1,0 +1,59 @@
+"""Reprices open orders when the pricing settings change.
+
+A process that starts records its settings, and all processes price by what is recorded. So during
+a rolling restart the old ones neither write old figures nor undo the change.
+"""
+
+import logging
+from datetime import timedelta
+
+from django.db import DatabaseError, InterfaceError, connection, transaction
+from django.utils import timezone
+
+import recalc
+from orders.models import PricingSettings
+from orders.totals import providers
+from orders.totals.repricing import reprice_all
+
+logger = logging.getLogger(__name__)
+
+# Settings that no worker has had for this long give way to those of the workers that run.
+ABANDONED_AFTER = timedelta(minutes=5)
+
+
+def adopt_at_start() -> None:
+    try:
+        adopt()
+    except (DatabaseError, InterfaceError) as error:
+        # A server starts without its database. The workers' chore makes up for it.
+        logger.warning("The pricing settings could not be compared with the last ones: %s", error)
+    finally:
+        connection.close()  # the process may be about to fork
+
+
+def adopt() -> None:
+    """Record this process's settings, and reprice if others were recorded."""
+    own = providers.configured()
+    # A change to a remote provider would be a paid call for every open order.
+    is_paid = providers.provider().remote
+    values = own._asdict() | {"seen_at": timezone.now()}
+    if PricingSettings.objects.filter(**own._asdict()).exists():
+        return
+    with transaction.atomic():
+        stored, _ = PricingSettings.objects.select_for_update().get_or_create(values, pk=1)
+        if (stored.provider, stored.tax_rounding) == own:
+            return
+        PricingSettings.objects.update(**values)
+        if stored.provider == own.provider or not is_paid:
+            logger.info("Pricing was %s, and is now %s, %s. Repricing open orders.", stored, *own)
+            reprice_all()
+
+
+@recalc.chore("pricing_settings", every_ms=10_000)
+def keep_or_replace() -> None:
+    """The last process to start may have had old settings, and have stopped since."""
+    now, recorded = timezone.now(), PricingSettings.objects
+    if recorded.filter(**providers.configured()._asdict()).update(seen_at=now):
+        return
+    if not recorded.filter(seen_at__gt=now - ABANDONED_AFTER).exists():
+        adopt()
