@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from config.flower import secure_flower, show_arguments_and_results
-from config.startup import log_backends, relax_garbage_collection
+from config.startup import adopt_pricing_settings, log_backends, relax_garbage_collection
 from recalc.compat.flower import before_flower_listens
 from recalc.worker import install
 
@@ -71,4 +71,5 @@ def check_before_working(**_: Any) -> None:
     except CommandError as error:
         raise SystemExit(str(error)) from error  # Celery swallows any ordinary exception here
     log_backends("The worker")
+    adopt_pricing_settings()
     relax_garbage_collection()

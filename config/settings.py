@@ -28,6 +28,7 @@ SECRET_KEY_IS_GENERATED = not _env.secret_key
 SECRET_KEY = _env.secret_key or _data.secret("secret_key")
 ALLOWED_HOSTS = _env.allowed_hosts.replace(",", " ").split()
 DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 1500  # an order page with a hundred lines
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")

@@ -4,6 +4,8 @@ import gc
 import logging
 from urllib.parse import unquote, urlsplit
 
+import django
+from django.apps import apps
 from django.conf import settings
 
 logger = logging.getLogger(__name__)
@@ -39,3 +41,11 @@ def relax_garbage_collection() -> None:
     """Call once all is imported. A batch makes thousands of tuples, and almost no cycles."""
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def adopt_pricing_settings(*, unless_workers_run: bool = False) -> None:
+    if not apps.ready:
+        django.setup()
+    from orders.totals.pricing_settings import adopt_at_start
+
+    adopt_at_start(unless_workers_run=unless_workers_run)

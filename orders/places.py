@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 import pycountry
 from babel import Locale
 
+from orders import shipping_places
 from orders.pricing.money import CURRENCY_PLACES
 
 
@@ -48,6 +49,17 @@ def _folded(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
+def country_names() -> dict[str, str]:
+    iso = {c.alpha_2: dict(c).get("common_name", c.name) for c in pycountry.countries}
+    return iso | shipping_places.COUNTRIES
+
+
+def region_names(country: str) -> dict[str, str]:
+    found = pycountry.subdivisions.get(country_code=country) if country else None  # type: ignore[no-untyped-call]
+    iso = {region.code.partition("-")[2]: region.name for region in found or ()}
+    return shipping_places.REGIONS.get(country, {}) | iso
+
+
 @cache
 def _countries() -> dict[str, str]:
     iso = {
@@ -58,16 +70,23 @@ def _countries() -> dict[str, str]:
     }
     # ISO has only "Russian Federation" and "Brunei Darussalam".
     everyday = Locale("en").territories
-    return {_folded(everyday[code]): code for code in set(iso.values())} | iso
+    others = {
+        _folded(text): code
+        for code, name in country_names().items()
+        for text in (code, name, everyday.get(code, name))
+    }
+    return others | iso
 
 
 @lru_cache(maxsize=300)
 def _regions(country: str) -> dict[str, list[str]]:
     by_name: dict[str, list[str]] = {}
-    by_code: dict[str, list[str]] = {}
-    regions = pycountry.subdivisions.get(country_code=country) or ()  # type: ignore[no-untyped-call]
-    for region in sorted(regions, key=lambda region: region.code):
-        code = region.code.partition("-")[2]
-        by_name.setdefault(_folded(region.name), []).append(code)
-        by_code[code.casefold()] = by_code[region.code.casefold()] = [code]
-    return by_name | by_code
+    codes = dict(shipping_places.REGION_ALIASES.get(country, {}))
+    for code, name in sorted(region_names(country).items()):
+        by_name.setdefault(_folded(name), []).append(code)
+        codes[code] = code
+    return by_name | {
+        text.casefold(): [code]
+        for given, code in codes.items()
+        for text in (given, f"{country}-{given}")
+    }

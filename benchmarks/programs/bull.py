@@ -33,7 +33,7 @@ LOAD = f"""
         ARRAY(
             SELECT ROW(order_id, {fixed("quantity", QUANTITY_PLACES)},
                 {fixed("unit_price", PRICE_PLACES)}, {fixed("discount", AMOUNT_PLACES)},
-                weight_grams, tax_class::text, {fixed("tax_rate", PERCENT_PLACES)})
+                weight_grams, tax_class::text, {fixed("tax_rate", PERCENT_PLACES)}, NULL::int)
             FROM orders_line WHERE order_id = $1
         ),
         currency, country, region, postal_code, prices_include_tax, tax_exempt,

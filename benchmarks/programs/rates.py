@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from orders.pricing.money import AMOUNT_PLACES, PERCENT_PLACES
-from orders.pricing.rates import Rates, Tariff
+from orders.pricing.rates import Rates, TableRate, Tariff
 
 
 def fixed(column: str, places: int) -> str:
@@ -14,12 +14,13 @@ def fixed(column: str, places: int) -> str:
 
 _AMOUNTS = ", ".join(fixed(name, AMOUNT_PLACES) for name in ("amount", "per_kg", "free_from"))
 QUERIES = (
-    f"SELECT country, region, tax_class, {fixed('rate', PERCENT_PLACES)} FROM orders_taxrate",
+    (
+        f"SELECT country, region, tax_class, {fixed('rate', PERCENT_PLACES)}, name, valid_from "
+        "FROM orders_taxrate"
+    ),
     f"SELECT method, currency, country, {_AMOUNTS}, tax_class FROM orders_shippingrate",
 )
 
 
 def as_rates(tax_rows: Iterable[Any], shipping_rows: Iterable[Any]) -> Rates:
-    return Rates(
-        {row[:3]: row[3] for row in tax_rows}, {row[:3]: Tariff(*row[3:]) for row in shipping_rows}
-    )
+    return Rates(map(TableRate._make, tax_rows), map(Tariff._make, shipping_rows))

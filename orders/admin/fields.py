@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
+import pydantic
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -12,7 +13,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from orders import limits
 from orders.admin import formats
+from orders.editing import inputs
 from orders.pricing.money import currency_of, plain
 
 LABELS = {
@@ -22,8 +25,12 @@ LABELS = {
     "discount_percent": "Discount %",
     "shipping_tax_rate": "Shipping tax %",
     "rate": "Rate %",
+    "taxes": "Several taxes",
 }
 _BOUNDS = (MinValueValidator, MaxValueValidator)
+_TAX = re.compile(r"(?:(?P<name>\S.*?) +)??(?P<rate>[0-9.]+) ?%?(?:, +|; *|$)")
+_TAXES: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(inputs.Taxes)
+_TAXES_LENGTH = limits.MAX_TAXES * (limits.CODE_LENGTH + 15)
 _PLACES = ("currency", "country", "region")
 
 
@@ -53,6 +60,41 @@ class NumberInput(TextInput):
         return text
 
 
+class Taxes(forms.Field):
+    """A line's own taxes, typed as `GST 5%, PST 7%`."""
+
+    widget = TextInput
+
+    def prepare_value(self, value: Any) -> Any:
+        return formats.taxes(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        text, taxes = (self.prepare_value(value) or "").strip(), []
+        while text:
+            tax = _TAX.match(text) if len(text) <= _TAXES_LENGTH else None
+            if not tax:
+                raise forms.ValidationError("Enter names and rates, as in GST 5%, PST 7.5%.")
+            taxes.append(tax.groupdict())
+            text = text[tax.end() :]
+        try:
+            return _TAXES.validate_python(taxes) if taxes else None
+        except pydantic.ValidationError as error:
+            raise forms.ValidationError(error.errors()[0]["msg"]) from None
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return Text().has_changed(self.prepare_value(initial), self.prepare_value(data))
+
+
+class OptOut(forms.CheckboxInput):
+    """Ticked for false, so that a form that leaves it out gets the default."""
+
+    def __init__(self) -> None:
+        super().__init__({"value": "false"}, check_test=lambda value: value is False)
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> bool:
+        return data.get(name) not in (False, "false")
+
+
 def label_of(name: str) -> str:
     return LABELS.get(name) or name.replace("_", " ").capitalize()
 
@@ -63,6 +105,13 @@ def form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
     if field.name in _PLACES:
         # `orders.editing.rules` judges the value, exactly as it does for the API.
         return forms.CharField(required=not field.blank, widget=forms.Select, **options)
+    if field.name == "taxes":
+        return Taxes(required=False, **options)
+    if field.name == "discountable":
+        return forms.BooleanField(required=False, widget=OptOut, label="No order discount")
+    if isinstance(field, models.DateField):
+        options["widget"] = forms.DateInput({"type": "date"}, "%Y-%m-%d")
+        options["input_formats"] = ["%Y-%m-%d"]
     if isinstance(field, models.CharField):
         return field.formfield(form_class=Text, widget=TextInput, **options)
     if isinstance(field, models.DecimalField):
@@ -99,5 +148,5 @@ def offer_places(form: forms.BaseForm, *, no_country: str, no_region: str) -> No
 
 def in_words(message: str) -> str:
     """Rewrite the API's field names in a message, leaving anything in quotes alone."""
-    names = r'"[^"]*"|\b(?:discount|shipping|weight)_[a-z]+\b'
+    names = r'"[^"]*"|\b(?:discount|shipping|weight|tax)_[a-z_]+\b'
     return re.sub(names, lambda m: m[0] if m[0][0] == '"' else m[0].replace("_", " "), message)

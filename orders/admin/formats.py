@@ -5,9 +5,10 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any
 
-import pycountry
 from babel.numbers import format_currency, get_currency_name, get_currency_symbol
 
+from orders import places
+from orders.pricing.currencies import WITHDRAWN_CURRENCIES
 from orders.pricing.money import CURRENCY_PLACES, currency_of, plain, to_decimal
 
 LOCALE = "en_US"
@@ -24,10 +25,14 @@ def money(minor_units: int | None, currency: str) -> str:
 
 def price(amount: Decimal, currency: str) -> str:
     """Write ISO 4217's decimals, which are not always CLDR's, and more if the amount has them."""
-    places = len(plain(amount, currency).partition(".")[2])
+    decimals = len(plain(amount, currency).partition(".")[2])
     gap = "\N{NO-BREAK SPACE}" if get_currency_symbol(currency, LOCALE)[-1:].isalpha() else ""
-    pattern = f"¤{gap}#,##0.{'0' * places}".rstrip(".")
+    pattern = f"¤{gap}#,##0.{'0' * decimals}".rstrip(".")
     return format_currency(amount, currency, pattern, LOCALE, currency_digits=False)
+
+
+def taxes(stored: list[dict[str, str]]) -> str:
+    return ", ".join(f"{tax['name']} {tax['rate']}%".strip() for tax in stored)
 
 
 def describe(name: str, value: Any, currency: str = "", country: str = "") -> str:
@@ -36,6 +41,8 @@ def describe(name: str, value: Any, currency: str = "", country: str = "") -> st
         return NOTHING
     if isinstance(value, bool):
         return "Yes" if value else "No"
+    if name == "taxes":
+        return taxes(value)
     if isinstance(value, Decimal) and currency_of(name, currency):
         return price(value, currency)
     text = plain(value) if isinstance(value, Decimal) else str(value)
@@ -47,19 +54,20 @@ def describe(name: str, value: Any, currency: str = "", country: str = "") -> st
 
 @cache
 def currencies() -> dict[str, str]:
-    return _by_name({c: f"{get_currency_name(c, locale=LOCALE)} ({c})" for c in CURRENCY_PLACES})
+    """Withdrawn ones come last."""
+    names = _by_name({c: f"{get_currency_name(c, locale=LOCALE)} ({c})" for c in CURRENCY_PLACES})
+    return dict(sorted(names.items(), key=lambda item: item[0] in WITHDRAWN_CURRENCIES))
 
 
 @cache
 def countries() -> dict[str, str]:
-    return _by_name({c.alpha_2: dict(c).get("common_name", c.name) for c in pycountry.countries})
+    return _by_name(places.country_names())
 
 
 @lru_cache(maxsize=300)
 def regions(country: str) -> dict[str, str]:
     """The code is part of each name, as a country can have two regions of one name."""
-    found = pycountry.subdivisions.get(country_code=country) if country else None  # type: ignore[no-untyped-call]
-    names = {region.code.partition("-")[2]: region.name for region in found or ()}
+    names = places.region_names(country)
     return _by_name({code: f"{name} ({code})" for code, name in names.items()})
 
 

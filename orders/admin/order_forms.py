@@ -7,21 +7,27 @@ from typing import Any, ClassVar
 from django import forms
 
 from orders.admin import fields, formats
-from orders.editing.rules import Values, amount_of
+from orders.editing.rules import LINE_ALTERNATIVES, Values, amount_of
 from orders.models import Line, Order
 from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
 from orders.pricing.errors import PricingError
 
-# A line is nine inputs, and Django refuses a request with over 1,000.
+# A line is twelve inputs, and a request may have DATA_UPLOAD_MAX_NUMBER_FIELDS.
 MAX_LINE_FORMS = 100
 REMOVE = "DELETE"
 
 _ORDER_GROUPS = {
     "Order": ("reference", "customer", "currency"),
     "Destination": ("country", "region", "postal_code"),
+    "Address": ("street", "city"),
     "Shipping": ("shipping_method", "shipping_amount", "shipping_tax_rate"),
+    "Tax and rounding": ("tax_date", "cash_rounding", "shipping_tax_class"),
     "Discount and tax": ("discount_percent", "discount_amount", "prices_include_tax", "tax_exempt"),
 }
+_LINE_COLUMNS = (
+    *("sku", "description", "quantity", "unit_price", "discount", "discount_percent"),
+    *("discountable", "weight_grams", "tax_class", "tax_rate", "taxes"),
+)
 
 
 class ValuesForm(forms.Form):
@@ -64,7 +70,10 @@ class OrderForm(ValuesForm):
         self.fields["shipping_method"].widget.attrs["list"] = "shipping-methods"
         self.fields["shipping_amount"].widget.attrs["placeholder"] = "instead of a method"
         self.fields["discount_amount"].widget.attrs["placeholder"] = "instead of %"
-        self.fields["shipping_tax_rate"].widget.attrs["placeholder"] = "from tax rates"
+        self.fields["shipping_tax_rate"].widget.attrs["placeholder"] = "as the goods"
+        self.fields["shipping_tax_class"].widget.attrs["placeholder"] = "instead of %"
+        self.fields["shipping_tax_class"].widget.attrs["list"] = "tax-classes"
+        self.fields["cash_rounding"].widget.attrs["placeholder"] = "such as 0.05"
 
     def groups(self) -> list[tuple[str, Iterator[tuple[forms.BoundField, str]]]]:
         return [(title, self.cells(names)) for title, names in _ORDER_GROUPS.items()]
@@ -79,7 +88,12 @@ class LineForm(ValuesForm):
         options["empty_permitted"] = True
         super().__init__(*args, **options)
         self.line = dict(self.initial)
-        self.initial = {"quantity": 1, **self.line, "discount": self.line.get("discount") or None}
+        self.initial = {
+            "quantity": 1,
+            "discountable": True,
+            **self.line,
+            "discount": self.line.get("discount") or None,
+        }
         self.fields["tax_class"].required = False
         self.fields["tax_class"].widget.attrs["list"] = "tax-classes"
         self.fields["tax_rate"].widget.attrs["placeholder"] = "by class"
@@ -87,6 +101,20 @@ class LineForm(ValuesForm):
         self.fields["description"].widget.attrs["title"] = self.line.get("description") or False
         for field in self.fields.values():
             field.widget.attrs["aria-label"] = field.label
+
+    def cells(self, names: Iterable[str] = ()) -> Iterator[tuple[forms.BoundField, str]]:
+        return super().cells(names or _LINE_COLUMNS)
+
+    def stored(self, name: str) -> str:
+        if name == "discountable":  # its column asks the opposite
+            return formats.describe(name, not self.initial[name])
+        return super().stored(name)
+
+    def clean(self) -> None:
+        """Filling in both of two alternatives is refused, and drops neither."""
+        for one, other in LINE_ALTERNATIVES:
+            if all(self.cleaned_data.get(n) not in (None, self.defaults[n]) for n in (one, other)):
+                self.add_error(other, f"Fill in this or {fields.label_of(one)}, not both.")
 
     @property
     def removed(self) -> bool:

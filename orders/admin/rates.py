@@ -21,9 +21,11 @@ EVERYWHERE = "Everywhere"
 WHOLE_COUNTRY = "Whole country"
 
 _HELP = {
-    "country": "A rate for a country wins over one for everywhere.",
-    "region": "A rate for a region wins over one for the whole country.",
+    "country": "A rate for everywhere applies only where the country has none.",
+    "region": "A rate for a region wins over one of the same name for the whole country.",
     "tax_class": "Such as standard or reduced.",
+    "name": "Such as GST. Rates with different names apply together.",
+    "valid_from": "From this day it replaces an earlier rate of the same name and place.",
     "method": "The name that orders give as their shipping method, such as express.",
     "amount": "Charged once for each order.",
     "per_kg": "Added by weight. If this is not zero, every line needs a weight.",
@@ -55,8 +57,9 @@ class RateForm(forms.ModelForm[Any]):
             try:
                 values |= rules.clean_places(values)
                 rules.check_amounts(values, *values.keys() & {"amount", "free_from"})
+                rules.check_rate_is_new(self.instance, values)
             except InvalidEditError as error:
-                self.add_error(error.field, str(error))
+                self.add_error(error.field, fields.in_words(str(error)))
         return values
 
     def _describe_stored(self) -> str:
@@ -71,6 +74,8 @@ def _describe(rate: TaxRate | ShippingRate, name: str) -> str:
         return EVERYWHERE
     if name == "region" and rate.country and not value:
         return WHOLE_COUNTRY
+    if name == "tax_class" and not value:
+        return "As the goods"
     return formats.describe(name, value, getattr(rate, "currency", ""), rate.country)
 
 
@@ -117,6 +122,8 @@ class RateAdmin(admin.ModelAdmin[Any]):
         self, db_field: "models.Field[Any, Any]", request: HttpRequest | None, **_: Any
     ) -> Any:
         field = fields.form_field(db_field, help_text=_HELP.get(db_field.name, ""))
+        if db_field.name == "tax_class" and db_field.blank:
+            field.help_text = "Leave empty to tax shipping as the goods are."
         if db_field.name in {"rate", "amount"}:
             field.initial = None  # or a form that is saved unread would make shipping free
             field.widget.attrs["autofocus"] = request is not None and "order" in request.GET
@@ -145,8 +152,8 @@ class RateAdmin(admin.ModelAdmin[Any]):
 
 @admin.register(TaxRate)
 class TaxRateAdmin(RateAdmin):
-    columns = ("country", "region", "tax_class", "rate")
-    ordering = search_fields = ("country", "region", "tax_class")
+    columns = ("country", "region", "tax_class", "rate", "name", "valid_from")
+    ordering = search_fields = ("country", "region", "tax_class", "name", "valid_from")
     list_filter = ("tax_class", ("country", CountryFilter))
 
 

@@ -1,6 +1,7 @@
 """An order's totals as the pages show them: never a figure without its state."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,11 +10,15 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from orders.admin import fields, formats
-from orders.models import Status
+from orders.models import ShippingRate, Status, TaxRate
+from orders.models.rates import Rate
 from recalc import State
 
 _STATE_NAMES = {State.CURRENT: "Current", State.PENDING: "Pending", State.FAILED: "Failed"}
-_MISSING_RATES = {"missing_tax_rate": "taxrate", "missing_shipping_rate": "shippingrate"}
+_MISSING_RATES: dict[str, type[Rate]] = {
+    "missing_tax_rate": TaxRate,
+    "missing_shipping_rate": ShippingRate,
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,20 @@ class Summary:
     @property
     def error(self) -> str:
         return fields.in_words(self.totals.error)
+
+    @property
+    def rounding(self) -> str:
+        return self._money(self.totals.rounding) if self.totals.rounding else ""
+
+    @property
+    def goods(self) -> str:
+        """What a failure found out before it failed."""
+        known = self.totals.error_details or {}
+        if "subtotal" not in known:
+            return ""
+        subtotal, discount = (Decimal(known[name]) for name in ("subtotal", "discount"))
+        less = f", with a discount of {formats.price(discount, known['currency'])}" * bool(discount)
+        return f"The subtotal is {formats.price(subtotal, known['currency'])}{less}."
 
     @property
     def retrying(self) -> bool:
@@ -78,11 +97,14 @@ class Summary:
             return None
         code, page = self.totals.error_code, order_url(self.order.pk)
         if model := _MISSING_RATES.get(code):
+            kind = model._meta.model_name
             rate = code.removeprefix("missing_").replace("_", " ")
-            if not request.user.has_perm(f"orders.add_{model}"):
+            if not request.user.has_perm(f"orders.add_{kind}"):
                 return Remedy(f"Ask someone who may add a {rate}.")
-            query = urlencode({**(self.totals.error_details or {}), "order": self.order.pk})
-            return Remedy(f"Add this {rate}", f"{reverse(f'admin:orders_{model}_add')}?{query}")
+            details = self.totals.error_details or {}
+            scope = {name: details[name] for name in model.scope if name in details}
+            query = urlencode({**scope, "order": self.order.pk})
+            return Remedy(f"Add this {rate}", f"{reverse(f'admin:orders_{kind}_add')}?{query}")
         if code == "missing_weight":
             return Remedy("Show the lines with no weight", f"{page}?unweighed=1#lines")
         return Remedy("Correct the order and save it, or retry if the cause has gone.")
@@ -94,7 +116,12 @@ class Summary:
 
     def _gross(self) -> int:
         totals = self.totals
-        return (totals.subtotal or 0) - (totals.discount or 0) + (totals.shipping or 0)
+        return (
+            (totals.subtotal or 0)
+            - (totals.discount or 0)
+            + (totals.shipping or 0)
+            + totals.rounding
+        )
 
     def _money(self, minor_units: int | None) -> str:
         return formats.money(minor_units, self.totals.currency)

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date
 from decimal import Decimal
 from hashlib import sha256
-from typing import Any, Required
+from typing import Annotated, Any, Required
 
 import orjson
 from django.db import IntegrityError, transaction
 from django.http import HttpRequest, HttpResponse
 from ninja import Body, Path, Query, Router
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from orders import models
@@ -20,8 +22,17 @@ from orders.api.paging import Page, Paging
 from orders.api.problems import Problem
 from orders.api.responses import json_response, no_content
 from orders.editing import rules
-from orders.editing.inputs import Amount, Code, Currency, Id, Percent, Place, exact_fields
-from orders.errors import InvalidEditError
+from orders.editing.inputs import (
+    Amount,
+    Code,
+    Currency,
+    Day,
+    Id,
+    OptionalCode,
+    Percent,
+    Place,
+    exact_fields,
+)
 from orders.models.rates import Rate
 from orders.pricing.money import plain
 
@@ -30,6 +41,8 @@ class _TaxScope(TypedDict, total=False):
     country: Place
     region: Place
     tax_class: Code
+    name: OptionalCode
+    valid_from: Day | None
 
 
 @exact_fields
@@ -48,6 +61,8 @@ class TaxRate(TypedDict):
     region: str
     tax_class: str
     rate: str
+    name: str
+    valid_from: date | None
 
 
 class _Tariff(TypedDict, total=False):
@@ -55,7 +70,7 @@ class _Tariff(TypedDict, total=False):
     amount: Amount
     per_kg: Amount
     free_from: Amount | None
-    tax_class: Code
+    tax_class: Annotated[OptionalCode, Field(description="If empty, taxed as the goods are.")]
 
 
 @exact_fields
@@ -148,14 +163,13 @@ def _save(rate: Rate, changes: Mapping[str, Any]) -> Rate:
     values |= rules.clean_places(values)
     if "currency" in values:
         rules.check_amounts(values, "amount", "free_from")
+    rules.check_rate_is_new(rate, values)
     for name, value in values.items():
         setattr(rate, name, value)
     try:
         rate.save()
     except IntegrityError:
-        *first, last = rate.scope
-        message = f"There is already a rate for this {', '.join(first)} and {last}: {rate}."
-        raise InvalidEditError(first[0], message) from None
+        raise rules.duplicate_rate(rate) from None
     return rate
 
 

@@ -1,12 +1,17 @@
 """What the order endpoints return. Amounts, quantities and rates are decimal strings."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from typing_extensions import TypedDict
 
 from orders.models import Status
 from orders.queries.present import OrderTotals
+
+
+class Tax(TypedDict):
+    name: str
+    rate: str
 
 
 class Line(TypedDict):
@@ -19,6 +24,9 @@ class Line(TypedDict):
     weight_grams: int | None
     tax_class: str
     tax_rate: str | None
+    taxes: list[Tax] | None
+    discount_percent: str | None
+    discountable: bool
     amount: str | None
 
 
@@ -33,6 +41,8 @@ class OrderSummary(TypedDict):
     country: str
     region: str
     postal_code: str
+    street: str
+    city: str
     prices_include_tax: bool
     tax_exempt: bool
     discount_percent: str | None
@@ -40,6 +50,9 @@ class OrderSummary(TypedDict):
     shipping_method: str
     shipping_amount: str | None
     shipping_tax_rate: str | None
+    shipping_tax_class: str
+    tax_date: date | None
+    cash_rounding: str | None
     totals: OrderTotals
 
 

@@ -129,10 +129,10 @@ def _unique_reference(order: Values) -> Iterator[None]:
 
 
 def _complete_lines(lines: Sequence[Values], currency: str, path: str) -> list[dict[str, Any]]:
-    complete = [{**LINE_DEFAULTS, **line} for line in lines]
-    for index, line in enumerate(complete):
-        rules.check_line(line, currency, f"{path}.{index}")
-    return complete
+    return [
+        rules.merge_line(LINE_DEFAULTS, line, currency, f"{path}.{index}")
+        for index, line in enumerate(lines)
+    ]
 
 
 def _change_lines(
@@ -157,9 +157,8 @@ def _change_lines(
     updated: list[Values] = []
     for index, change in enumerate(update):
         old = stored[change["id"]]
-        line = {**old, **change}
-        rules.check_line(line, currency, f"update.{index}")
-        if changed := history.differences(old, change):
+        line = rules.merge_line(old, change, currency, f"update.{index}")
+        if changed := history.differences(old, line):
             lines.append(line)
             naming = {name: line[name] for name in ("id", "sku", "description")}
             updated.append(naming | {"fields": changed})

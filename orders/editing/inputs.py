@@ -6,6 +6,8 @@ What they return is ready for `orders.editing`, which applies the rules that spa
 """
 
 import re
+from contextlib import suppress
+from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Required
 
@@ -23,9 +25,12 @@ from pydantic_core import PydanticCustomError
 from typing_extensions import TypedDict  # pydantic cannot use typing's before Python 3.12
 
 from orders import limits
+from orders.pricing.money import plain
 
 NUMBER_PATTERN = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _NUMBER = re.compile(NUMBER_PATTERN)
+
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 exact_fields = with_config(ConfigDict(extra="forbid", strict=True))
 
@@ -75,6 +80,13 @@ def _read_grams(value: object) -> int:
     return int(number)
 
 
+def _read_day(value: object) -> date:
+    if isinstance(value, str) and _DAY.fullmatch(value):
+        with suppress(ValueError):
+            return date.fromisoformat(value)
+    raise _refusal("Must be a date, such as 2027-01-31.")
+
+
 def _number_schema(low: Decimal, high: Decimal, description: str) -> WithJsonSchema:
     as_text = {"type": "string", "pattern": NUMBER_PATTERN}
     as_number = {"type": "number", "minimum": float(low), "maximum": float(high)}
@@ -103,12 +115,16 @@ def _optional_text(most: int, **constraints: Any) -> tuple[Any, ...]:
 Quantity = Annotated[Decimal, *_decimal(limits.QUANTITY, signed=True)]
 UnitPrice = Annotated[Decimal, *_decimal(limits.UNIT_PRICE, signed=True)]
 Amount = Annotated[Decimal, *_decimal(limits.AMOUNT)]
+SignedAmount = Annotated[Decimal, *_decimal(limits.AMOUNT, signed=True)]
 Total = Annotated[Decimal, *_decimal(limits.TOTAL, signed=True)]
 Percent = Annotated[Decimal, *_decimal(limits.PERCENT, most=100)]
 Grams = Annotated[
     int,
     PlainValidator(_read_grams),
     _number_schema(Decimal(0), Decimal(limits.MAX_WEIGHT_GRAMS), "Whole grams, for one unit."),
+]
+Day = Annotated[
+    date, PlainValidator(_read_day), WithJsonSchema({"type": "string", "format": "date"})
 ]
 Id = Annotated[int, Field(ge=1, lt=limits.MAX_ID + 1)]
 
@@ -122,19 +138,41 @@ Currency = Annotated[Code, Field(description="An ISO 4217 code.", examples=["EUR
 Place = Annotated[Name, Field(description="An ISO 3166 code, or a name.")]
 
 
+@exact_fields
+class NewTax(TypedDict, total=False):
+    name: OptionalCode
+    rate: Required[Percent]
+
+
+def _as_stored(taxes: list[NewTax]) -> list[dict[str, str]]:
+    if not taxes:
+        raise _refusal("Name at least one tax. For a line with no tax, give a tax rate of 0.")
+    if len({tax.get("name", "").lower() for tax in taxes}) < len(taxes):
+        raise _refusal("Give each tax a name of its own.")
+    return [{"name": tax.get("name", ""), "rate": plain(tax["rate"])} for tax in taxes]
+
+
+Taxes = Annotated[list[NewTax], Field(max_length=limits.MAX_TAXES), AfterValidator(_as_stored)]
+
+
 class _OptionalOrderFields(TypedDict, total=False):
     reference: OptionalCode
     customer: Name
     country: Place
     region: Place
     postal_code: PostalCode
+    street: Name
+    city: Name
     prices_include_tax: bool
     tax_exempt: bool
     discount_percent: Percent | None
     discount_amount: Amount | None
     shipping_method: OptionalCode
-    shipping_amount: Amount | None
+    shipping_amount: SignedAmount | None
     shipping_tax_rate: Percent | None
+    shipping_tax_class: OptionalCode
+    tax_date: Day | None
+    cash_rounding: Amount | None
 
 
 class _OptionalLineFields(TypedDict, total=False):
@@ -144,6 +182,9 @@ class _OptionalLineFields(TypedDict, total=False):
     weight_grams: Grams | None
     tax_class: Code
     tax_rate: Percent | None
+    taxes: Taxes | None
+    discount_percent: Percent | None
+    discountable: bool
 
 
 @exact_fields

@@ -3,18 +3,20 @@
 Each field's own type and range is the business of the schema or form that read it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from orders import limits, places
 from orders.errors import InvalidEditError
-from orders.models.orders import ORDER_DEFAULTS
+from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
+from orders.models.rates import Rate
 from orders.pricing.basket import line_amount, minor_units
 from orders.pricing.errors import PricingError
 from orders.pricing.money import (
     AMOUNT_PLACES,
     CURRENCY_PLACES,
+    PERCENT_PLACES,
     PRICE_PLACES,
     QUANTITY_PLACES,
     to_fixed,
@@ -24,22 +26,63 @@ Values = Mapping[str, Any]
 
 
 # Giving one of a pair replaces the other.
-_ALTERNATIVES = (("discount_percent", "discount_amount"), ("shipping_method", "shipping_amount"))
+_ALTERNATIVES = (
+    ("discount_percent", "discount_amount"),
+    ("shipping_method", "shipping_amount"),
+    ("shipping_tax_rate", "shipping_tax_class"),
+)
+LINE_ALTERNATIVES = (("discount", "discount_percent"), ("tax_rate", "taxes"))
 
 
 def merge_order(old: Values, changes: Values) -> dict[str, Any]:
     """Return the order's fields after `changes`, with ISO codes for its places."""
-    new = {**old, **changes}
-    for pair in _ALTERNATIVES:
-        given = [name for name in pair if changes.get(name) not in (None, "")]
-        if len(given) > 1:
-            raise InvalidEditError(pair[1], f"Give {pair[0]} or {pair[1]}, not both.")
-        if given:
-            new |= {name: ORDER_DEFAULTS[name] for name in pair if name not in given}
+    new = _merge(old, changes, _ALTERNATIVES, ORDER_DEFAULTS, "")
     new["reference"] = new["reference"] or None
     new |= clean_places(new)
-    check_amounts(new, "discount_amount", "shipping_amount")
+    check_amounts(new, "discount_amount", "shipping_amount", "cash_rounding")
     return new
+
+
+def merge_line(old: Values, changes: Values, currency: str, path: str) -> dict[str, Any]:
+    """Return the line's fields after `changes`, checked."""
+    line = _merge(old, changes, LINE_ALTERNATIVES, LINE_DEFAULTS, f"{path}.")
+    check_line(line, currency, path)
+    return line
+
+
+def _merge(
+    old: Values, changes: Values, pairs: Iterable[tuple[str, str]], defaults: Values, prefix: str
+) -> dict[str, Any]:
+    new = {**old, **changes}
+    for pair in pairs:
+        given = [name for name in pair if changes.get(name) not in (None, defaults[name])]
+        if len(given) > 1:
+            raise InvalidEditError(prefix + pair[1], f"Give {pair[0]} or {pair[1]}, not both.")
+        if given:
+            new |= {name: defaults[name] for name in pair if name not in given}
+    return new
+
+
+def check_rate_is_new(rate: Rate, values: Values) -> None:
+    """Refuse to give `rate` the identity of another, in whatever case it is spelled."""
+
+    def identity(fields: Values) -> list[Any]:
+        return [str(fields[name]).lower() for name in rate.identity]
+
+    wanted = identity(values)
+    # Stored rates may differ only in case, and can still be edited.
+    if rate.pk and identity(vars(rate)) == wanted:
+        return
+    place = {name: values[name] for name in ("country", "region") if name in rate.identity}
+    for other in type(rate)._default_manager.filter(**place).exclude(pk=rate.pk):
+        if identity(vars(other)) == wanted:
+            raise duplicate_rate(other)
+
+
+def duplicate_rate(rate: Rate) -> InvalidEditError:
+    *first, last = rate.identity
+    message = f"There is already a rate for this {', '.join(first)} and {last}: {rate}."
+    return InvalidEditError(first[0], message)
 
 
 def clean_places(values: Values) -> dict[str, str]:
@@ -63,7 +106,10 @@ def check_amounts(values: Values, *names: str) -> None:
     for name in names:
         try:
             minor_units(
-                to_fixed(values[name] or Decimal(0), AMOUNT_PLACES), values["currency"], name
+                to_fixed(values[name] or Decimal(0), AMOUNT_PLACES),
+                values["currency"],
+                name,
+                signed=name == "shipping_amount",
             )
         except PricingError as error:
             raise InvalidEditError(name, str(error)) from None
@@ -76,6 +122,7 @@ def amount_of(line: Values, currency: str) -> int:
         to_fixed(line["unit_price"], PRICE_PLACES),
         to_fixed(line["discount"], AMOUNT_PLACES),
         currency,
+        line["discount_percent"] and to_fixed(line["discount_percent"], PERCENT_PLACES),
     )
 
 

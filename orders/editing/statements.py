@@ -61,7 +61,7 @@ def insert_lines(order_id: int, lines: Sequence[dict[str, Any]]) -> list[int]:
 
 
 def update_lines(lines: Sequence[Values]) -> None:
-    if len(lines) == 1:
+    if len(lines) == 1 and lines[0]["taxes"] is None:  # a plain parameter cannot hold JSON
         # For a set, PostgreSQL expects a hundred rows, and would sooner scan a small table.
         _update_line(key=lines[0]["id"], **lines[0])
     elif lines:

@@ -26,11 +26,13 @@ class NumberedEvent(NamedTuple):
     settled_generation: int
     parked_generation: int
     error: str
+    error_details: dict[str, str] | None
     currency: str
     subtotal: int | None
     discount: int | None
     shipping: int | None
     tax: int | None
+    rounding: int
     total: int | None
     tax_by_rate: Any
 

@@ -123,7 +123,8 @@ class Assembler:
         if self._layout.shopify:
             parts = shopify.restate(values, (line.discount for line in lines), rate)
             rate = values["shipping_tax_rate"]
-        values.setdefault("shipping_tax_rate", rate)
+        if "shipping_tax_class" not in values:
+            values.setdefault("shipping_tax_rate", rate)
         if not values.setdefault("currency", self._options.currency):
             raise InvalidEditError("currency", "The currency is missing. Give it with --currency.")
         fields = _order_fields(values)
@@ -131,7 +132,8 @@ class Assembler:
         if rate is not None:
             fixed = to_fixed(rate, PERCENT_PLACES)
             lines = [
-                line._replace(tax_rate=fixed) if line.tax_rate is None else line for line in lines
+                line._replace(tax_rate=fixed) if line.tax_rate is None and not line.taxes else line
+                for line in lines
             ]
         status = values.get("status", "")
         return Draft(

@@ -3,14 +3,17 @@
 import re
 import shlex
 from collections.abc import Callable
+from datetime import date
 from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from pydantic import TypeAdapter
 
 from orders import limits, places
+from orders.editing.inputs import Taxes
 from orders.files.export import FIGURE_COLUMNS
 from orders.files.layouts import Layout
 from orders.files.numbers import NumberReader, without_noise
@@ -56,6 +59,7 @@ _LENGTHS = {
     for field in model._meta.concrete_fields
     if isinstance(field, models.CharField)
 }
+_TAXES: TypeAdapter[Any] = TypeAdapter(Taxes)
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
@@ -90,11 +94,14 @@ class Column(dict[Any, Any]):
 def column_for(field: str, layout: Layout, options: Options, numbers: NumberReader) -> Column:
     if field in NUMBERS:
         return Column(partial(_number, field, numbers))
+    if field == "taxes":
+        return Column(lambda cell: _TAXES.validate_json(str(cell)))
     converters: dict[str, Callable[[str], Any]] = {
         "currency": places.currency_code,
         "country": places.country_code,
         "region": str,  # checked later, with its country
         "status": partial(_one_of, _STATUSES, "open, confirmed or cancelled"),
+        "tax_date": date.fromisoformat,
         "tax_class": partial(_fitting, field),
         "shipping_method": partial(_fitting, field),
     }

@@ -41,7 +41,12 @@ def reconcile(
 
     compared = [name for name in LINE_FIELDS if name in stated]
     left = dict(lines)
-    same, new = _pair(draft.lines, left, attrgetter(*compared))
+    values = attrgetter(*compared)
+    same, new = _pair(
+        draft.lines,
+        left,
+        lambda line: values(line._replace(taxes=str(line.taxes)) if line.taxes else line),
+    )
     changed, new = _pair(new, left, lambda line: line.sku or line.description)
     updated = {
         line_id: lines[line_id]._replace(**{name: getattr(line, name) for name in compared})

@@ -103,6 +103,8 @@ def _figures(order: OrderRecord) -> list[str]:
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, list):
+        return orjson.dumps(value).decode()
     if isinstance(value, Decimal):
         return plain(value)
     return "" if value is None else escape(str(value))

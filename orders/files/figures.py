@@ -16,7 +16,7 @@ from orders.pricing.basket import fill_basket
 from orders.pricing.errors import PricingError
 from orders.pricing.rates import Rates
 from orders.pricing.tax import figures, format_rate, price
-from orders.pricing.values import LineInput, OrderInput, RateTax
+from orders.pricing.values import LineInput, OrderInput, RateTax, line_terms
 from orders.queries.lines import LineRow
 
 Totals = Mapping[str, Any]
@@ -42,6 +42,7 @@ def _line_inputs(lines: Iterable[LineRow]) -> list[LineInput]:
             line.weight_grams,
             line.tax_class,
             line.tax_rate,
+            line_terms(line.discount_percent, line.discountable, line.taxes),
         )
         for line in lines
     ]
@@ -97,15 +98,8 @@ def as_frozen(draft: Draft, order: OrderInput) -> Totals | None:
     except (ValueError, ArithmeticError, LookupError, TypeError):
         return None
     frozen = figures(order, basket, rows)
-    charged = basket.subtotal - basket.discount + basket.shipping
-    if order.prices_include_tax:
-        adds_up = order.tax_exempt or frozen["total"] == charged
-    else:
-        adds_up = frozen["total"] == charged + frozen["tax"]
     complete = len(draft.figures) == len(FIGURE_COLUMNS)
-    return (
-        frozen if adds_up and complete and not differences(draft, frozen, shopify=False) else None
-    )
+    return frozen if complete and not differences(draft, frozen, shopify=False) else None
 
 
 def _rate_row(row: dict[str, str], currency: str) -> RateTax:
@@ -119,6 +113,8 @@ def _rate_row(row: dict[str, str], currency: str) -> RateTax:
     }
     if "reason" in row:
         read["reason"] = str(row["reason"]).replace("\0", "")
+    if row.get("name"):
+        read["name"] = str(row["name"]).replace("\0", "")
     return read
 
 

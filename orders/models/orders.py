@@ -10,7 +10,13 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from orders import limits
-from orders.models.fields import optional_text, amount_field, decimal_field, percent_constraint, percent_field
+from orders.models.fields import (
+    amount_field,
+    decimal_field,
+    optional_text,
+    percent_constraint,
+    percent_field,
+)
 from orders.pricing.values import STANDARD_TAX_CLASS
 from recalc.sources import Touching, TouchingQuerySet
 

@@ -9,7 +9,7 @@ from django.db import models, transaction
 
 import recalc
 from orders import limits
-from orders.models.fields import optional_text, amount_field, percent_constraint, percent_field
+from orders.models.fields import amount_field, optional_text, percent_constraint, percent_field
 from orders.models.orders import Order
 from orders.pricing.values import STANDARD_TAX_CLASS
 

@@ -41,7 +41,9 @@ def _scaled(values: Mapping[str, Any], scale: Any) -> dict[str, Any]:
 
 def amount_of(line: LineRow, currency: str) -> int:
     """In minor units. Raises `PricingError` if the line has none."""
-    return line_amount(line.quantity, line.unit_price, line.discount, currency)
+    return line_amount(
+        line.quantity, line.unit_price, line.discount, currency, line.discount_percent
+    )
 
 
 def shown_amount(line: LineRow, currency: str) -> str | None:

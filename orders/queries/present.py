@@ -14,6 +14,7 @@ FIGURES = ("subtotal", "discount", "shipping", "tax", "total")
 
 
 class TaxAtRate(TypedDict):
+    name: str
     rate: str
     taxable: str
     tax: str
@@ -30,6 +31,7 @@ class OrderTotals(TypedDict):
     discount: str | None
     shipping: str | None
     tax: str | None
+    rounding: str | None
     total: str | None
     tax_by_rate: list[TaxAtRate] | None
     error: str | None
@@ -62,18 +64,21 @@ def present_totals(stored: Any, state: State | str) -> OrderTotals:
     def amount(minor_units: int | None) -> str | None:
         return None if minor_units is None else format_amount(minor_units, currency)
 
+    # What a failure found out stands in for figures that there have never been.
+    known = (state == State.FAILED and stored.total is None and stored.error_details) or {}
     by_rate = stored.tax_by_rate and [
-        part | {"taxable": amount(part["taxable"]), "tax": amount(part["tax"])}
+        {"name": ""} | part | {"taxable": amount(part["taxable"]), "tax": amount(part["tax"])}
         for part in stored.tax_by_rate
     ]
     return {
         "state": State(state),
         "generation": stored.settled_generation,
-        "currency": currency or None,
-        "subtotal": amount(stored.subtotal),
-        "discount": amount(stored.discount),
+        "currency": currency or known.get("currency"),
+        "subtotal": amount(stored.subtotal) or known.get("subtotal"),
+        "discount": amount(stored.discount) or known.get("discount"),
         "shipping": amount(stored.shipping),
         "tax": amount(stored.tax),
+        "rounding": None if stored.total is None else amount(stored.rounding),
         "total": amount(stored.total),
         "tax_by_rate": by_rate,
         "error": stored.error if state == State.FAILED or _is_retrying(stored) else None,

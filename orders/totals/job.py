@@ -7,8 +7,8 @@ from django.db.models import Q
 
 import recalc
 from orders.models import EventType, Order, Status, Totals
-from orders.pricing.errors import PricingError, ProviderUnavailableError
 from orders.pricing.basket import add_up_goods
+from orders.pricing.errors import PricingError, ProviderUnavailableError
 from orders.pricing.money import format_amount
 from orders.pricing.values import OrderInput
 from orders.totals import dated_rates, outbox, providers

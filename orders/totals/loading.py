@@ -127,7 +127,12 @@ def _memos() -> sa.ClauseElement:
 def _tax_rates() -> sa.ClauseElement:
     rate = table_of(TaxRate).c
     return sa.select(
-        rate.country, rate.region, rate.tax_class, fixed_point(rate.rate, PERCENT_PLACES), rate.name, rate.valid_from
+        rate.country,
+        rate.region,
+        rate.tax_class,
+        fixed_point(rate.rate, PERCENT_PLACES),
+        rate.name,
+        rate.valid_from,
     ).where(among(rate.country, "countries"))
 
 

@@ -14,6 +14,7 @@ import recalc
 from orders.models import PricingSettings
 from orders.totals import providers
 from orders.totals.repricing import reprice_all
+from recalc.monitor import workers_running
 
 logger = logging.getLogger(__name__)
 
@@ -21,14 +22,20 @@ logger = logging.getLogger(__name__)
 ABANDONED_AFTER = timedelta(minutes=5)
 
 
-def adopt_at_start() -> None:
+def adopt_at_start(*, unless_workers_run: bool = False) -> None:
+    """A command may come from a shell that lacks the settings, so it defers to the workers."""
     try:
-        adopt()
+        if not _is_recorded() and not (unless_workers_run and workers_running()):
+            adopt()
     except (DatabaseError, InterfaceError) as error:
-        # A server starts without its database. The workers' chore makes up for it.
-        logger.warning("The pricing settings could not be compared with the last ones: %s", error)
+        # A server may start before its database. The chore below makes up for it.
+        logger.debug("The pricing settings could not be compared with the last ones: %s", error)
     finally:
         connection.close()  # the process may be about to fork
+
+
+def _is_recorded() -> bool:
+    return PricingSettings.objects.filter(**providers.configured()._asdict()).exists()
 
 
 def adopt() -> None:
@@ -37,8 +44,6 @@ def adopt() -> None:
     # A change to a remote provider would be a paid call for every open order.
     is_paid = providers.provider().remote
     values = own._asdict() | {"seen_at": timezone.now()}
-    if PricingSettings.objects.filter(**own._asdict()).exists():
-        return
     with transaction.atomic():
         stored, _ = PricingSettings.objects.select_for_update().get_or_create(values, pk=1)
         if (stored.provider, stored.tax_rounding) == own:

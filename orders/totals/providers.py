@@ -9,8 +9,8 @@ from django.utils.module_loading import import_string
 
 from orders.conf import OrdersSettings
 from orders.pricing.errors import ProviderUnavailableError
-from orders.pricing.rates import PricedBy
 from orders.pricing.provider import Provider, TableProvider
+from orders.pricing.rates import PricedBy
 from orders.pricing.stripe_tax.provider import StripeProvider
 from orders.totals.tax_gate import TaxGate
 

@@ -75,7 +75,7 @@ class Page(HTMLParser):
     def _read_input(self, name, given):
         if given["type"] == "checkbox":
             if "checked" in given:
-                self.inputs[name] = "on"
+                self.inputs[name] = given.get("value", "on")
         elif name == "order":
             self.inputs.setdefault(name, []).append(given["value"])
         else:

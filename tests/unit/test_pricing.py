@@ -5,23 +5,20 @@ import pytest
 from orders.pricing.errors import PricingError
 from orders.pricing.rates import Rates
 from orders.pricing.tax import price
-from tests.support.pricing import fixed, line, order, shown, tariff
+from tests.support.pricing import line, order, shown, tariff, tax_rate
 
 GROSS = {"prices_include_tax": True}
 RATES = Rates(
-    tax={
-        ("", "", "standard"): fixed(1),
-        ("US", "", "standard"): fixed(2),
-        ("US", "NY", "standard"): fixed(3),
-        ("DE", "", "standard"): fixed(19),
-        ("DE", "", "books"): fixed(7),
-    },
-    shipping={
-        ("post", "EUR", ""): tariff(9),
-        ("post", "EUR", "DE"): tariff(5, free_from=50),
-        ("freight", "EUR", ""): tariff(2, per_kg="1.25"),
-        ("book post", "EUR", ""): tariff(10, tax_class="books"),
-    },
+    [
+        *(tax_rate("", 1), tax_rate("US", 2), tax_rate("US-NY", 3)),
+        *(tax_rate("DE", 19), tax_rate("DE", 7, "books")),
+    ],
+    [
+        tariff("post", "", 9),
+        tariff("post", "DE", 5, free_from=50),
+        tariff("freight", "", 2, per_kg="1.25"),
+        tariff("book post", "", 10, tax_class="books"),
+    ],
 )
 
 EXAMPLES = {
@@ -131,7 +128,7 @@ def test_zero_shipping_needs_no_tax_rate():
     [
         (order(line(1, 1)), "Set the country, add a rate for everywhere, or give each line"),
         (order(line(1, 1), country="FR"), "Add one, or give each line its own rate"),
-        (order(line(1, 1, 0), country="FR", shipping_amount=1), "its own shipping tax rate"),
+        (order(country="FR", shipping_amount=1), "its own shipping tax rate"),
     ],
 )
 def test_a_missing_tax_rate_says_what_would_mend_it(priced, advice):
@@ -147,7 +144,7 @@ def test_a_missing_tax_rate_says_what_would_mend_it(priced, advice):
         (order(line(1, 1), shipping_method="freight"), "missing_weight", "weight_grams"),
         (order(line(1, 1, discount="1.01")), "discount_too_large", "discount"),
         (order(line(1, 1), discount_amount="0.5", currency="JPY"), "invalid_amount", "JPY"),
-        (order(shipping_amount=-1), "invalid_amount", "negative"),
+        (order(line(1, 1), discount_amount=-1), "invalid_amount", "negative"),
         (order(line(10**5, 10**5)), "amount_too_large", "10,000,000,000"),
         (
             order(line(10**7, 0, grams=10**6), shipping_method="freight"),

@@ -43,7 +43,7 @@ def recalculate(order_id: int, generation: int) -> None:
         return
     order = Order.objects.get(pk=order_id)
     figures = dict(price(_pricing_input(order), _rates()))
-    del figures["memo"]
+    del figures["memo"], figures["rounding"]
     with transaction.atomic():
         Totals.objects.filter(pk=order_id).update(**figures)
         about = {"reference": order.reference, "status": order.status, "generation": generation}
@@ -74,6 +74,7 @@ def _pricing_input(order: Any) -> OrderInput:
             grams,
             tax_class,
             _fixed(tax_rate, money.PERCENT_PLACES),
+            None,
         )
         for quantity, unit_price, discount, grams, tax_class, tax_rate in rows
     ]
