@@ -25,7 +25,7 @@ def lost_edits(stack: Stack, acknowledged: Sequence[Answer]) -> Iterator[str]:
 
 def torn_events(stack: Stack, events: Sequence[Event], first_lines: int) -> Iterator[str]:
     """Every edit adds one line, so each event's generation says which lines it had to price."""
-    tables, lines = oracle.Tables(stack), defaultdict(list)
+    tables, lines = oracle.Tables.of(stack), defaultdict(list)
     for row in oracle.select(stack, ", ".join(oracle.Line._fields), "orders_line ORDER BY id"):
         lines[row[0]].append(oracle.Line._make(row))
     rows = oracle.select(stack, ", ".join(oracle.Order._fields), "orders_order")

@@ -12,14 +12,14 @@ from orders.errors import InvalidEditError
 from orders.files import shopify
 from orders.files.cells import Invalid, alias_hint, column_for
 from orders.files.drafts import Draft
-from orders.files.export import FIGURE_COLUMNS
+from orders.files.export import FIGURE_COLUMNS, LINE_COLUMNS
 from orders.files.layouts import Layout
 from orders.files.numbers import NumberReader
 from orders.files.options import Options
 from orders.files.problems import Problems, quoted
 from orders.files.stage import StagedRow
 from orders.models import Status
-from orders.models.orders import LINE_DEFAULTS, LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
+from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS, ORDER_FIELDS
 from orders.pricing.errors import PricingError
 from orders.pricing.money import PERCENT_PLACES, to_fixed
 from orders.queries.lines import LineRow, amount_of, as_row
@@ -40,7 +40,9 @@ class Assembler:
         self._readers = {
             name: column_for(name, layout, options, numbers) for name in layout.positions
         }
-        self._of_line = [name for name in layout.positions if name in {*LINE_FIELDS, "taxable"}]
+        self._of_line = [
+            name for name in layout.positions if name in {*LINE_COLUMNS.values(), "taxable"}
+        ]
         self._of_order = [name for name in layout.positions if name not in self._of_line]
 
         # The fields on which the file has a say. An order that is already there keeps its others.
@@ -82,7 +84,7 @@ class Assembler:
     def _lines(self, columns: Columns) -> list[LineRow]:
         """One for each row. Its quantity and price may yet be missing."""
         filled: list[Any] = []
-        for name, default in _EMPTY_LINE._asdict().items():
+        for name, default in zip(LINE_COLUMNS.values(), _EMPTY_LINE, strict=True):
             if name == "tax_rate" and "taxable" in columns:
                 filled.append([0 if taxable is False else None for taxable in columns["taxable"]])
             elif name in columns:

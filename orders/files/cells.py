@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from orders import limits, places
 from orders.editing.inputs import Taxes
-from orders.files.export import FIGURE_COLUMNS
+from orders.files.export import FIGURE_COLUMNS, LINE_COLUMNS
 from orders.files.layouts import Layout
 from orders.files.numbers import NumberReader, without_noise
 from orders.files.options import Options
@@ -50,6 +50,7 @@ NUMBERS = {
         for field in (*Order._meta.concrete_fields, *Line._meta.concrete_fields)
         if isinstance(field, models.DecimalField)
     },
+    "line_discount_percent": _PERCENT,
     "weight_grams": Range(0, 0, limits.MAX_WEIGHT_GRAMS),
     **dict.fromkeys(FIGURE_COLUMNS.values(), Range(AMOUNT_PLACES, -(10**15), 10**15)),
 }
@@ -59,6 +60,7 @@ _LENGTHS = {
     for field in model._meta.concrete_fields
     if isinstance(field, models.CharField)
 }
+_FIXED_POINT = {*map(LINE_COLUMNS.get, PLACES), "weight_grams"}
 _TAXES: TypeAdapter[Any] = TypeAdapter(Taxes)
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
@@ -172,4 +174,4 @@ def _number(field: str, numbers: NumberReader, cell: str | float) -> Decimal | i
             raise ValueError(f"{quoted(cell)} has more than {allowed.places} decimals.")
         number = rounded
     # Lines hold fixed-point integers.
-    return to_fixed(number, allowed.places) if field in {*PLACES, "weight_grams"} else number
+    return to_fixed(number, allowed.places) if field in _FIXED_POINT else number

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from orders.editing import history, rules
 from orders.files.drafts import Draft
-from orders.models.orders import LINE_FIELDS
+from orders.files.export import LINE_COLUMNS
 from orders.queries.lines import LineRow, as_values
 from orders.queries.read import Lines, OrderRecord
 
@@ -39,7 +39,7 @@ def reconcile(
     draft.fields = rules.merge_order(stored.fields, given)
     fields = {name: draft.fields[name] for name in history.differences(stored.fields, draft.fields)}
 
-    compared = [name for name in LINE_FIELDS if name in stated]
+    compared = [name for name, column in LINE_COLUMNS.items() if column in stated]
     left = dict(lines)
     values = attrgetter(*compared)
     same, new = _pair(

@@ -27,9 +27,10 @@ PIECE_LENGTH = 64 * 1024
 
 # A line has a discount too, and takes the plain name, as in the API.
 FIGURE_COLUMNS = {name: "order_discount" if name == "discount" else name for name in FIGURES}
+LINE_COLUMNS = {name: f"line_{name}" if name in ORDER_FIELDS else name for name in LINE_FIELDS}
 HEADER = (
     *("reference", "status", "state", *(name for name in ORDER_FIELDS if name != "reference")),
-    *(*LINE_FIELDS, "amount"),
+    *(*LINE_COLUMNS.values(), "amount"),
     *(*FIGURE_COLUMNS.values(), "tax_by_rate", "error", "order_key"),
 )
 

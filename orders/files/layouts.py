@@ -6,15 +6,22 @@ from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
-from orders.files.export import FIGURE_COLUMNS, HEADER
+from orders.files.export import FIGURE_COLUMNS, HEADER, LINE_COLUMNS
 from orders.files.options import Options
 from orders.files.problems import FileRefusedError, Problem, quoted
-from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
+from orders.models.orders import ORDER_FIELDS
 
 TAX_NAMES = tuple(f"tax_{number}_name" for number in range(1, 6))
 
 # Our own export, and the same fields under the names that the Online Retail files give them.
-_OWN = (*ORDER_FIELDS, "status", "order_key", *LINE_FIELDS, *FIGURE_COLUMNS.values(), "tax_by_rate")
+_OWN = (
+    *ORDER_FIELDS,
+    "status",
+    "order_key",
+    *LINE_COLUMNS.values(),
+    *FIGURE_COLUMNS.values(),
+    "tax_by_rate",
+)
 _PLAIN: dict[str, tuple[str, ...]] = {name: (name,) for name in _OWN} | {
     "reference": ("reference", "InvoiceNo", "Invoice"),
     "customer": ("customer", "CustomerID"),

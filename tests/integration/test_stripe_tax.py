@@ -3,6 +3,7 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from threading import Event
 
 import pytest
@@ -74,8 +75,38 @@ EXAMPLES = {
     ),
     "shipping alone": (
         [line(1, 10, 0)],
-        {"shipping_amount": 10},
+        {"shipping_amount": 10, "shipping_tax_class": "standard"},
         ("10.00 0.00 10.00 1.90 21.90", 1),
+    ),
+    "shipping follows goods with rates of their own": (
+        [line(1, 10, 7), line(1, 20)],
+        {"shipping_amount": 6},
+        ("30.00 0.00 6.00 5.40 41.40", 1),
+    ),
+    "refunded shipping": (
+        [line(-1, 40)],
+        {"shipping_amount": -10},
+        ("-40.00 0.00 -10.00 -9.50 -59.50", 1),
+    ),
+    "a small discount on an exchange": (
+        [line(1, 100), line(-1, 99, tax_class="Books")],
+        {"discount_amount": 1},
+        ("1.00 1.00 0.00 11.88 11.88", 2),
+    ),
+    "a percentage off an even exchange": (
+        [line(1, 100), line(-1, 100, 7)],
+        {"discount_percent": 10},
+        ("0.00 0.00 0.00 10.80 10.80", 1),
+    ),
+    "a gift card takes no discount": (
+        [line(1, 200), line(1, 100, tax_class="exempt", discountable=False)],
+        {"discount_percent": 10},
+        ("300.00 20.00 0.00 34.20 314.20", 1),
+    ),
+    "a line's percentage, own taxes and cash rounding": (
+        [line(1, 10, percent_off=10), line(1, "38.48", {"GST": 5, "PST": 7})],
+        {"cash_rounding": 1},
+        ("47.48 0.00 0.00 6.32 54.00", 1),
     ),
     "a return": ([line(-2, 50)], {}, ("-100.00 0.00 0.00 -19.00 -119.00", 1)),
     "a part returned": ([line(3, 50), line(-1, 50)], {}, ("100.00 0.00 0.00 19.00 119.00", 1)),
@@ -116,6 +147,19 @@ def test_figures_and_number_of_calls(stripe, lines, fields, expected):
 def test_amounts_travel_in_stripes_units(stripe, currency, country, unit_price, sent, expected):
     assert shown(price(line(1, unit_price), currency=currency, country=country)) == expected
     assert stripe.calls[0]["line_items"][0]["amount"] == sent
+
+
+def test_stripe_is_told_the_street_city_and_date(stripe):
+    price(line(1, 10), **NEW_YORK, street="350 5th Ave", city="New York", tax_date=date(2027, 1, 1))
+    [call] = stripe.calls
+    address = call["customer_details"]["address"]
+    assert (address["line1"], address["city"]) == ("350 5th Ave", "New York")
+    assert call["tax_date"] == "1798804800"
+
+
+def test_each_of_stripes_taxes_has_its_name(stripe):
+    rows = price(line(1, 100), country="CA")["tax_by_rate"]
+    assert [(row["name"], row["tax"]) for row in rows] == [("GST", 500), ("PST", 700)]
 
 
 def test_a_long_order_is_merged_by_tax_code(stripe):

@@ -21,8 +21,8 @@ RATES |= {"US": ["8.875"], "CA": ["5.0", "7.0"]}
 CLOTHES_EXEMPT_BELOW = 11_000
 
 _PARAMETER = re.compile(
-    r"currency|customer_details\[address_source]"
-    r"|customer_details\[address]\[(country|state|postal_code)]"
+    r"currency|tax_date|customer_details\[address_source]"
+    r"|customer_details\[address]\[(country|state|postal_code|city|line1)]"
     r"|line_items\[\d+]\[(amount|quantity|reference|tax_behavior|tax_code)]"
     r"|shipping_cost\[(amount|tax_behavior|tax_code)]"
 )
@@ -125,6 +125,7 @@ def _calculate(call):
             taxes[rate, reason, inclusive] += tax
             base = charge["amount"] - inclusive * sum(parts.values())
             taxable[rate, reason, inclusive] += base if Decimal(rate) else 0
+    types = {"5.0": "gst", "7.0": "pst"} if address["country"] == "CA" else {}
     included = sum(tax for (_, _, inclusive), tax in taxes.items() if inclusive)
     added = taxes.total() - included
     return {
@@ -136,7 +137,7 @@ def _calculate(call):
             {
                 "amount": tax,
                 "inclusive": inclusive,
-                "tax_rate_details": {"percentage_decimal": rate},
+                "tax_rate_details": {"percentage_decimal": rate, "tax_type": types.get(rate)},
                 "taxability_reason": reason,
                 "taxable_amount": taxable[rate, reason, inclusive],
             }

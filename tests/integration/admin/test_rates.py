@@ -27,7 +27,7 @@ def test_a_missing_rate_leads_to_a_filled_form_and_back(admin_client):
     [
         (TAX, {"region": "CA", "rate": "5"}, "A region needs a country"),
         (TAX, {"country": "XX", "rate": "5"}, "is not a country"),
-        (TAX, {"country": "Germany", "rate": "5"}, "already exists"),
+        (TAX, {"country": "Germany", "rate": "5"}, "already a rate"),
         (TAX, {"country": "FR", "rate": "-1"}, "greater than or equal to 0"),
         (SHIPPING, {"method": "post", "currency": "JPY", "amount": "1.5"}, "more decimals"),
         (SHIPPING, {"method": "post", "currency": "EUR"}, "required"),
@@ -43,7 +43,7 @@ def test_a_rate_added_just_after_validation_is_reported(admin_client, monkeypatc
     TaxRate.objects.create(country="DE", rate=19)
     form = Page.open(admin_client, f"{TAX}add/")
     monkeypatch.setattr(RateForm, "_post_clean", lambda form: _unchecked(form, monkeypatch))
-    assert "already exists" in form.submit(country="DE", rate="7").text
+    assert "already a rate" in form.submit(country="DE", rate="7").text
 
 
 def _unchecked(form, monkeypatch):

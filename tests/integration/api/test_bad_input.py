@@ -150,7 +150,7 @@ def test_bad_addresses_and_queries(api, order):
         assert problem(api.get(f"/orders?{query}"), 422).startswith(query.partition("=")[0])
     for query in "wait=31", "wait=-1", "wait=nan", f"generation={2**63}":
         assert problem(api.get(f"{order}/totals?{query}"), 422).startswith(query.partition("=")[0])
-    problem(api.get("/orders?" + "a=1&" * 1001), 400)
+    problem(api.get("/orders?" + "a=1&" * 1501), 400)
     response = api.send("PUT", order)
     assert "PATCH" in problem(response, 405)
     assert "PATCH" in response["Allow"]

@@ -29,13 +29,27 @@ def generations(api):
         (
             "tax",
             {"country": "Canada", "region": "Ontario", "rate": 13.0},
-            {"country": "CA", "region": "ON", "rate": "13"},
+            {
+                "country": "CA",
+                "region": "ON",
+                "rate": "13",
+                "tax_class": "standard",
+                "name": "",
+                "valid_from": None,
+            },
             {"rate": "9.975"},
         ),
         (
             "shipping",
             POST | {"currency": "eur", "per_kg": "0.125"},
-            POST | {"amount": "5.00", "country": "", "per_kg": "0.125", "free_from": None},
+            POST
+            | {
+                "amount": "5.00",
+                "country": "",
+                "per_kg": "0.125",
+                "free_from": None,
+                "tax_class": "",
+            },
             {"free_from": "50.00"},
         ),
     ],
@@ -43,7 +57,7 @@ def generations(api):
 def test_a_rate_from_creation_to_deletion(api, table, fields, shown, change):
     rate = add(api, table, **fields)
     first = api.get(rate)
-    assert first.json() == shown | {"id": first.json()["id"], "tax_class": "standard"}
+    assert first.json() == shown | {"id": first.json()["id"]}
     assert api.get(f"/{table}-rates").json() == {"items": [first.json()], "next": None}
     assert "already a rate" in problem(api.post(f"/{table}-rates", fields), 422)
 
@@ -84,7 +98,7 @@ def test_a_change_reprices_what_it_affects_which_reads_as_pending(api, changed, 
         "DE reduced": add(api, "tax", country="DE", tax_class="reduced", rate=7),
         "DE-BY": add(api, "tax", country="DE", region="BY", rate=18),
         "FR": add(api, "tax", country="FR", rate=20),
-        "post": add(api, "shipping", **POST),
+        "post": add(api, "shipping", **POST, tax_class="standard"),
         "freight": add(api, "shipping", **POST | {"method": "freight", "tax_class": "reduced"}),
     }
     for reference, line, fields in [
@@ -92,7 +106,8 @@ def test_a_change_reprices_what_it_affects_which_reads_as_pending(api, changed, 
         ("bavaria", BY_TABLE, {"region": "BY"}),
         ("reduced", BY_TABLE | {"tax_class": "reduced"}, {}),
         ("own rate", LINE, {}),
-        ("own shipping", LINE, {"shipping_amount": 5}),
+        ("own shipping", LINE, {"shipping_amount": 5, "shipping_tax_class": "standard"}),
+        ("shipping by the goods", LINE, {"shipping_amount": 5}),
         ("own shipping rate", LINE, {"shipping_amount": 5, "shipping_tax_rate": 0}),
         ("post", LINE, {"shipping_method": "post"}),
         ("freight", LINE, {"shipping_method": "freight"}),
@@ -134,7 +149,7 @@ def test_new_rates_revive_a_parked_order_and_a_deletion_parks_it(api):
     order = api.create(LINE, country="IE", shipping_method="post")
     settle()
     assert "No shipping rate" in api.totals(order)["error"]
-    add(api, "shipping", **POST)
+    add(api, "shipping", **POST, tax_class="standard")
     assert api.totals(order).items() >= {"state": "pending", "error": None}.items()
     settle()
     assert "No tax rate" in api.totals(order)["error"]
