@@ -116,12 +116,8 @@ class Summary:
 
     def _gross(self) -> int:
         totals = self.totals
-        return (
-            (totals.subtotal or 0)
-            - (totals.discount or 0)
-            + (totals.shipping or 0)
-            + totals.rounding
-        )
+        goods = (totals.subtotal or 0) - (totals.discount or 0)
+        return int(goods + (totals.shipping or 0) + totals.rounding)
 
     def _money(self, minor_units: int | None) -> str:
         return formats.money(minor_units, self.totals.currency)

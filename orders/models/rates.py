@@ -140,7 +140,7 @@ class TaxRate(Rate):
 
     def __str__(self) -> str:
         place = "-".join(filter(None, (self.country, self.region))) or "Everywhere"
-        since = self.valid_from and f"from {self.valid_from}"
+        since = f"from {self.valid_from}" if self.valid_from else ""
         return ", ".join(filter(None, (place, self.tax_class, self.name, since)))
 
 
