@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from django.http import HttpRequest, HttpResponse
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from orders.api.auth import requires
 from orders.api.problems import Problem
 from orders.api.responses import json_response
+from orders.api.routing import Router
 from orders.errors import InvalidEditError
 from orders.events import feed
 from orders.events.payloads import OrderEvent, present

@@ -11,19 +11,46 @@ from orders import limits
 from orders.api import examples, idempotency, problems
 
 _TEXT = {"type": "string"}
-_PROBLEM = {
-    "type": "object",
-    "description": "An RFC 9457 problem. A 422 lists the fields at fault in `errors`.",
-    "required": ["type", "title", "status", "detail"],
-    "properties": {
-        "type": _TEXT,
-        "title": _TEXT,
-        "status": {"type": "integer"},
-        "detail": _TEXT,
-        "errors": {
-            "type": "array",
-            "items": {"type": "object", "properties": {"field": _TEXT, "message": _TEXT}},
-        },
+
+
+def _reference(name: str) -> dict[str, str]:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _problem(description: str, *required: str, **own: Any) -> dict[str, Any]:
+    shared = {"type": _TEXT, "title": _TEXT, "status": {"type": "integer"}, "detail": _TEXT}
+    return {
+        "type": "object",
+        "description": description,
+        "required": [*shared, *required],
+        "properties": shared | own,
+    }
+
+
+_PROBLEMS = {
+    "Problem": _problem("An RFC 9457 problem."),
+    "InputProblem": _problem(
+        "The input is invalid, unknown or a duplicate.",
+        "errors",
+        errors={"type": "array", "items": _reference("Fault")},
+        order_id={"type": "integer", "description": "The order that has this reference already."},
+    ),
+    "TotalsProblem": _problem(
+        "The generation will never be settled: pricing failed, or the order was frozen before.",
+        "totals",
+        totals=_reference("OrderTotals"),
+        cause=_reference("Cause"),
+    ),
+    "Fault": {
+        "type": "object",
+        "required": ["field", "message"],
+        "properties": {"field": _TEXT | {"examples": ["lines.0.quantity"]}, "message": _TEXT},
+    },
+    "Cause": {
+        "type": "object",
+        "description": "Why pricing failed. Further keys name what is missing or at fault.",
+        "required": ["code"],
+        "properties": {"code": _TEXT | {"examples": ["missing_tax_rate"]}},
     },
 }
 _IF_MATCH = {
@@ -50,7 +77,11 @@ class DocumentedAPI(NinjaAPI):
 
     def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
         document = super().get_openapi_schema(**options)
-        document["components"]["schemas"]["Problem"] = _PROBLEM
+        schemas = document["components"]["schemas"]
+        # Generators name their classes by title, and every `Page` would have the same one.
+        for name, schema in schemas.items():
+            schema["title"] = name
+        schemas |= _PROBLEMS
         for path, operations in document["paths"].items():
             for method, operation in operations.items():
                 _complete(operation, names_one="{id}" in path, writes=method != "get")
@@ -70,10 +101,13 @@ def _complete(operation: dict[str, Any], *, names_one: bool, writes: bool) -> No
         statuses.append(413)
         body = operation["requestBody"]["content"]["application/json"]
         body["example"] = examples.BODIES[operation["operationId"]]
-    content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     responses = operation["responses"]
     if writes and 202 in responses:
         responses[202]["headers"] = _ACCEPTED_HEADERS
     # An endpoint may declare further errors, such as `response={200: Feed, 410: None}`.
     for status in sorted({*statuses, *(status for status in responses if status >= 400)}):
+        kind = "InputProblem" if status == 422 else "Problem"
+        if (operation["operationId"], status) == ("get_totals", 409):
+            kind = "TotalsProblem"
+        content = {problems.MEDIA_TYPE: {"schema": _reference(kind)}}
         responses[status] = {"description": HTTPStatus(status).phrase, "content": content}

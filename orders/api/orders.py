@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
-from ninja import Body, Path, Query, Router
+from ninja import Body, Path, Query
 from pydantic import BaseModel, Field
 
 from orders import editing
@@ -15,6 +15,7 @@ from orders.api.idempotency import Remember, idempotent, once
 from orders.api.listing import OrderFilters, find_page
 from orders.api.paging import Page, Paging
 from orders.api.responses import json_response, no_content
+from orders.api.routing import Router
 from orders.editing import lifecycle
 from orders.editing.inputs import Id, LinesEdit, NewOrder, OrderUpdate, Total
 from orders.errors import OrderNotFoundError

@@ -79,7 +79,7 @@ def _expected(error: Exception) -> Problem | None:
         case ValidationError():
             return _from_validation(error.errors)
         case InvalidEditError():
-            return _invalid([(error.field, str(error))])
+            return invalid([(error.field, str(error))])
         case HttpError():
             # Ninja wraps what the body's parser raises.
             cause = error.__cause__
@@ -107,10 +107,15 @@ def _from_validation(errors: Sequence[Mapping[str, Any]]) -> Problem:
         if source == "path":
             return Problem(404, f"There is nothing at this address. {field}: {message}")
         faults.append((field, message))
-    return _invalid(faults)
+    return invalid(faults)
 
 
-def _invalid(faults: Sequence[tuple[str, str]]) -> Problem:
+def invalid(faults: Sequence[tuple[str, str]]) -> Problem:
+    """A fault is a field and a message. The field may be a client's own text, of any kind."""
+    faults = [
+        (field[: limits.NAME_LENGTH].encode(errors="replace").decode(), text)
+        for field, text in faults
+    ]
     return Problem(
         422,
         " ".join(f"{field}: {message}" for field, message in faults),

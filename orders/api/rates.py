@@ -10,7 +10,7 @@ from typing import Annotated, Any, Required
 import orjson
 from django.db import IntegrityError, transaction
 from django.http import HttpRequest, HttpResponse
-from ninja import Body, Path, Query, Router
+from ninja import Body, Path, Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -21,6 +21,7 @@ from orders.api.idempotency import idempotent
 from orders.api.paging import Page, Paging
 from orders.api.problems import Problem
 from orders.api.responses import json_response, no_content
+from orders.api.routing import Router
 from orders.editing import rules
 from orders.editing.inputs import (
     Amount,

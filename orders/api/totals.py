@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from django.http import HttpRequest, HttpResponse
-from ninja import Path, Query, Router
+from ninja import Path, Query
 from pydantic import BaseModel, Field
 
 from orders import limits
 from orders.api.auth import requires
 from orders.api.problems import Problem
 from orders.api.responses import json_response
+from orders.api.routing import Router
 from orders.editing.inputs import Id
 from orders.queries.present import OrderTotals, present_totals
 from orders.queries.read import OrderRecord, read_order

@@ -22,10 +22,10 @@ def first_ids(
     return sorted(ids, reverse=newest_first)[:count]
 
 
-def matching(status: Status | None, state: State | None, **exact: str) -> Iterator[QuerySet[Any]]:
+def matching(status: Status | None, state: State | None, **lookups: Any) -> Iterator[QuerySet[Any]]:
     """Sets of orders or totals that together match, each of which an index holds in id order."""
-    if exact or state in (None, State.CURRENT):
-        orders = Order.objects.filter(**exact)
+    if lookups or state in (None, State.CURRENT):
+        orders = Order.objects.filter(**lookups)
         orders = orders.filter(status=status) if status else orders
         yield in_state(orders, state) if state else orders
         return

@@ -1,9 +1,11 @@
+from datetime import UTC, datetime
 from itertools import product
 
 import pytest
 
+from orders.models import Order
 from recalc.testing import settle
-from tests.support.api import LINE
+from tests.support.api import LINE, problem
 
 UNTAXED = LINE | {"tax_rate": None}
 
@@ -57,3 +59,31 @@ def test_a_deletion_between_pages_skips_nothing(api):
     api.delete(orders[0])
     rest = api.get(f"/orders?cursor={cursor}").json()["items"]
     assert [f"/orders/{each['id']}" for each in rest] == orders[1:]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("customer=Ann", [1, 3]),
+        ("customer=nobody", []),
+        ("created_after=2026-03-02", [2, 3]),
+        ("created_before=2026-03-02", [1]),
+        ("created_after=2026-03-02&created_before=2026-03-03", [2]),
+        ("created_after=2026-03-02T00:00:01Z", [3]),
+        ("created_after=2026-03-02T01:00:00%2B01:00", [2, 3]),
+        ("created_after=2026-03-02&customer=Ann&state=pending&status=open", [3]),
+    ],
+)
+def test_orders_are_found_by_customer_and_time_of_creation(api, query, expected):
+    for day, customer in enumerate(["Ann", "Bo", "Ann"], start=1):
+        api.create(customer=customer, reference=str(day))
+        created_at = datetime(2026, 3, day, tzinfo=UTC)
+        Order.objects.filter(reference=str(day)).update(created_at=created_at)
+    assert [int(order["reference"]) for order in walk(api, query)] == expected
+
+
+@pytest.mark.parametrize(
+    "time", ["yesterday", "20260302", "2026-02-30", "0001-01-01T00:00%2B05:00"]
+)
+def test_a_time_that_cannot_be_read_is_refused(api, time):
+    assert "created_after: Must be a date" in problem(api.get(f"/orders?created_after={time}"), 422)
