@@ -1,44 +1,66 @@
-"""Adjusts PostgreSQL connections around requests and migrations."""
+"""Looks after database connections: as they open, between requests, and around migrations."""
 
+import select
+from threading import local
 from typing import Any
 
 from django.core.signals import request_started
-from django.db import close_old_connections, connections
+from django.db import DEFAULT_DB_ALIAS, close_old_connections, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate, pre_migrate
 from django.dispatch import receiver
 
-from recalc.compat.django import spare_health_check
+from config import timeouts
 
-# It runs at the end of each request too, and the receiver below covers the time in between.
+# It runs at the end of each request too, and `drop_ended_connection` covers the time in between.
 request_started.disconnect(close_old_connections)
+
+_thread = local()
+
+
+class _ClosedWithThread:
+    def __init__(self) -> None:
+        self._connection = connections[DEFAULT_DB_ALIAS]
+
+    def __del__(self) -> None:
+        # The driver's own, as Django's `close` would ask which thread this is.
+        if self._connection.connection is not None:
+            self._connection.connection.close()
+
+
+def close_connection_with_thread(**_: Any) -> None:
+    """Granian retires idle threads. Their connections would stay open until garbage collection."""
+    if not hasattr(_thread, "closer"):
+        _thread.closer = _ClosedWithThread()
 
 
 @receiver(request_started)
-def trust_quiet_connection(**_: Any) -> None:
-    spare_health_check()
+def drop_ended_connection(**_: Any) -> None:
+    """An idle connection has something to read only once it is ended. Asking takes no query."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    link = connection.connection
+    if connection.vendor == "postgresql" and link is not None and not link.closed:
+        watch = select.poll()
+        watch.register(link, select.POLLIN)
+        if watch.poll(0):
+            connection.close()
 
 
 @receiver(connection_created)
-def forget_other_statements(connection: BaseDatabaseWrapper, **_: Any) -> None:
-    """Under a threshold, psycopg would keep the text and values of the last 100 statements."""
+def start_session(connection: BaseDatabaseWrapper, **_: Any) -> None:
     if connection.vendor == "postgresql":
+        # Under a threshold, psycopg would keep the text and values of the last 100 statements.
         connection.connection.prepare_threshold = None
+        timeouts.start_session(connection)
 
 
 @receiver(pre_migrate)
-def lift_statement_timeout(using: str, **_: Any) -> None:
+def lift_timeouts(using: str, **_: Any) -> None:
     """Let a migration take as long as it needs, as building an index on a large table can."""
-    _on_postgresql(using, "SET statement_timeout = 0")
+    timeouts.use_timeouts(connections[using], timeouts.NONE)
 
 
 @receiver(post_migrate)
-def restore_statement_timeout(using: str, **_: Any) -> None:
-    _on_postgresql(using, "RESET statement_timeout")
-
-
-def _on_postgresql(alias: str, statement: str) -> None:
-    if connections[alias].vendor == "postgresql":
-        with connections[alias].cursor() as cursor:
-            cursor.execute(statement)
+def restore_timeouts(using: str, **_: Any) -> None:
+    timeouts.use_timeouts(connections[using], timeouts.USUAL)

@@ -50,6 +50,7 @@ class Environment(Settings):
     database_url: Annotated[str, _url("postgresql", "postgres", "sqlite")] = Field(
         default="", repr=False
     )
+    database_prepare: Flag = True
     redis_url: Annotated[str, _url("redis", "rediss", "unix")] = Field(default="", repr=False)
 
     secret_key: str = Field(default="", repr=False)

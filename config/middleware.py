@@ -1,13 +1,10 @@
-import logging
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import resolve
 from django.utils.deprecation import MiddlewareMixin
 
-from recalc.errors import DATABASE_DOWN
-
-logger = logging.getLogger("config")
+from recalc.outages import describe_outage, is_outage, note_outage
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -39,11 +36,11 @@ class DatabaseOutageMiddleware(MiddlewareMixin):
     """Gives the admin's pages the 503 that the API gives."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not isinstance(error, DATABASE_DOWN):
+        if not is_outage(error):
             return None
-        logger.warning("The database is unavailable: %s", error)
+        note_outage(error)
         return HttpResponse(
-            "The database is unavailable. Reload this page shortly.",
+            f"{describe_outage(error)} Reload this page shortly.",
             status=503,
             content_type="text/plain; charset=utf-8",
             headers={"Retry-After": "1"},

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import django_stubs_ext
 import environ
+from psycopg.conninfo import conninfo_to_dict
 
 from config.datadir import DataDir
 from config.environment import Environment, app_settings, variables
@@ -74,9 +75,9 @@ _options_by_engine: dict[str, dict[str, Any]] = {
     },
     "django.db.backends.postgresql": {
         "connect_timeout": 5,
-        "prepare_threshold": 0,  # for recalc's PreparedStatement alone: see database.py
-        "options": "-c statement_timeout=20s",
-        # These notice a host that has vanished, which statement_timeout cannot.
+        # For recalc's PreparedStatement alone: see database.py.
+        "prepare_threshold": 0 if _env.database_prepare else None,
+        # These notice a host that has vanished, which those in timeouts.py cannot.
         "tcp_user_timeout": 20_000,
         "keepalives_idle": 5,
         "keepalives_interval": 5,
@@ -84,7 +85,18 @@ _options_by_engine: dict[str, dict[str, Any]] = {
     },
 }
 _database["OPTIONS"] = _options_by_engine[_database["ENGINE"]] | _database.get("OPTIONS", {})
-DATABASES = {"default": {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True} | _database}
+if "," in _database.get("HOST", ""):
+    # django-environ misplaces the ports if a host has none, and leaves the brackets on IPv6.
+    _hosts = conninfo_to_dict(_env.database_url.partition("?")[0])
+    _database |= {"HOST": _hosts["host"], "PORT": _hosts.get("port", "")}
+DATABASES = {
+    "default": {
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # they outlive a transaction, which poolers forbid
+        **_database,
+    }
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Redis
@@ -112,6 +124,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "orders.api.middleware.api_requests",
+    "config.lock_waits.LockWaitMiddleware",
     "config.middleware.skip_browser_middleware",  # the API, probes and metrics stop here
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -151,12 +164,14 @@ LOGGING = {
         "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
         "json": {"()": "config.logs.JsonFormatter"},
     },
+    "filters": {"not_503": {"()": "config.logs.Not503"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _env.log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
         "stripe": {"level": "WARNING"},  # it logs each call, and errors that quote the key
-        "django.request": {"level": "ERROR"},  # a 4xx is the client's news, not the operator's
+        # A 4xx is the client's news, not the operator's.
+        "django.request": {"level": "ERROR", "filters": ["not_503"]},
         **{name: {"level": _env.log_level.upper()} for name in ("config", "orders", "recalc")},
     },
 }

@@ -2,10 +2,6 @@
 
 from collections.abc import Mapping
 
-from django.db import InterfaceError, OperationalError
-
-DATABASE_DOWN = (OperationalError, InterfaceError)
-
 
 class PermanentError(Exception):
     """Fails one row until it is touched or retried."""

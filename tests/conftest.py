@@ -60,7 +60,9 @@ def pytest_configure(config):
     if on_postgresql:
         postgres = config.stash[POSTGRES] = PostgresServer()
         cleanup.callback(postgres.close)
-        os.environ["DATABASE_URL"] = postgres.url
+        # A test's own transaction may stand idle for long.
+        patient = "options=-c%20idle_in_transaction_session_timeout%3D0"
+        os.environ["DATABASE_URL"] = f"{postgres.url}?{patient}"
 
     from django.conf import settings
 

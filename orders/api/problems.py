@@ -8,7 +8,6 @@ from typing import Any
 import orjson
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from ninja.errors import HttpError, ValidationError
 
@@ -20,6 +19,7 @@ from orders.errors import (
     OrderChangedError,
     OrderNotFoundError,
 )
+from recalc.outages import describe_outage, is_outage, note_outage
 
 logger = logging.getLogger(__name__)
 
@@ -89,9 +89,9 @@ def _expected(error: Exception) -> Problem | None:
             return Problem(413, f"The body is larger than the limit of {most:,} bytes.")
         case NotConfirmableError():
             return Problem(503 if error.transient else 409, str(error))
-        case OperationalError() | InterfaceError():
-            logger.warning("The database is unavailable: %s", error)
-            return Problem(503, "The database is unavailable. Try again shortly.")
+        case _ if is_outage(error):
+            note_outage(error)
+            return Problem(503, f"{describe_outage(error)} Try again shortly.")
     statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
     return next((Problem(status, str(error)) for status in statuses), None)
 

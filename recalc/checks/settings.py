@@ -1,5 +1,6 @@
 """System checks that stop start-up on settings that cannot work."""
 
+import sqlite3
 from typing import Any
 
 from django.conf import settings
@@ -32,6 +33,10 @@ def check_services(**_: Any) -> list[checks.CheckMessage]:
         message = f"{connection.display_name} is not supported."
         errors.append(checks.Error(message, hint="Use PostgreSQL or SQLite.", id="recalc.E004"))
     elif connection.vendor == "sqlite":
+        if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
+            message = f"SQLite {sqlite3.sqlite_version} is too old."
+            hint = "Use a Python with SQLite 3.35 or later, or PostgreSQL."
+            errors.append(checks.Error(message, hint=hint, id="recalc.E004"))
         if connection.settings_dict["OPTIONS"].get("transaction_mode", "").upper() != "IMMEDIATE":
             message = 'With workers writing too, SQLite will fail with "database is locked".'
             hint = 'Add "transaction_mode": "IMMEDIATE" to the database\'s OPTIONS.'

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import models, transaction
+from django.db import models
 
 from recalc.engine.flush import key_pages
 from recalc.engine.registry import RegisteredJob
 from recalc.engine.touch import touch
+from recalc.sql.transactions import brief_transaction
 from recalc.states import Lane
 
 # Short enough a transaction that live edits do not notice it.
@@ -30,6 +31,6 @@ def backfill(job: RegisteredJob, *, everything: bool = False) -> Iterator[tuple[
             keys.difference_update(row.key for row in job.rows.read(page))
         touched = 0
         if keys:
-            with transaction.atomic():
+            with brief_transaction():
                 touched = len(touch(job, keys, lane=Lane.BULK, skip_frozen=True))
         yield len(page), touched

@@ -12,7 +12,8 @@ from django.db import connections
 from recalc.clock import now_ms
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
-from recalc.errors import DATABASE_DOWN, PermanentError, TransientError
+from recalc.errors import PermanentError, TransientError
+from recalc.outages import is_outage
 from recalc.report import Report
 from recalc.sql.derived import RowState
 from recalc.sql.statement import snapshot
@@ -61,7 +62,7 @@ def as_failure(error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
     message = f"{type(error).__name__}: {error}"
-    if isinstance(error, (ConnectionError, TimeoutError, *DATABASE_DOWN)):
+    if isinstance(error, ConnectionError | TimeoutError) or is_outage(error):
         return TransientError(message)
     logger.error("A row failed with an unexpected error.", exc_info=error)
     return PermanentError(message, "unexpected")
@@ -81,9 +82,9 @@ def _load(
         )
         try:
             loaded = job.definition.load(list(outcomes.rows)) if outcomes.rows else {}
-        except DATABASE_DOWN:
-            raise
         except Exception as error:
+            if is_outage(error):
+                raise
             raise _LoadError(outcomes, error) from error
     inputs = {key: loaded[key] for key in outcomes.rows if key in loaded}
     if not inputs:

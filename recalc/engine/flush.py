@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator
 from math import inf
 from typing import Any
 
-from django.db import models, transaction
+from django.db import models
 
 from recalc.engine.registry import RegisteredJob
 from recalc.engine.run import run_rows
 from recalc.engine.touch import touch
 from recalc.report import Report
 from recalc.schedule.chores import chores
+from recalc.sql.transactions import brief_transaction
 
 
 def flush(job: RegisteredJob) -> Report:
@@ -38,7 +39,7 @@ def retry(job: RegisteredJob, keys: Collection[Any] | None = None, *, limit: flo
         parked = parked.filter(pk__in=keys)
     retried = 0
     for page in key_pages(parked, 2 * job.policy.batch_size):
-        with transaction.atomic():
+        with brief_transaction():
             retried += len(touch(job, page, hurry=True, skip_frozen=True))
         if retried >= limit:
             break

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from recalc.errors import DATABASE_DOWN
+from recalc.outages import is_outage
 
 T = TypeVar("T")
 
@@ -14,9 +14,9 @@ def isolate(
     """Yield `attempt(keys)`. If it raises, try each half, and give a key that fails to `alone`."""
     try:
         result = attempt(keys)
-    except DATABASE_DOWN:
-        raise
     except Exception as error:
+        if is_outage(error):
+            raise
         if half := len(keys) // 2:
             yield from isolate(keys[:half], attempt, alone)
             yield from isolate(keys[half:], attempt, alone)

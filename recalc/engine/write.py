@@ -5,22 +5,23 @@ from itertools import chain
 from time import monotonic
 from typing import Any
 
-from django.db import OperationalError, connection, transaction
+from django.db import OperationalError, connection
 
 from recalc.clock import now_ms, retry_at_ms
 from recalc.engine.compute import Failure, Outcomes
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
 from recalc.errors import PermanentError
+from recalc.outages import LOCK_TIMEOUT, sqlstate
 from recalc.report import Report
 from recalc.sql.statement import Row
+from recalc.sql.transactions import brief_transaction
 from recalc.states import Lane
 
 LOCK_TIMEOUT_MS = 200
 # After this long spent on locked rows, the rest are left to their next touch or the sweeper.
 LOCKED_ROWS_BUDGET_S = 1.0
 MAX_ERROR_LENGTH = 1000
-_LOCK_NOT_AVAILABLE = "55P03"
 
 
 def write(job: RegisteredJob, outcomes: Outcomes, report: Report) -> None:
@@ -61,7 +62,7 @@ def _write_isolating(
         try:
             return _write(job, outcomes, some, report, wait=wait)
         except OperationalError as error:
-            if not _is_lock_timeout(error):
+            if sqlstate(error) != LOCK_TIMEOUT:
                 raise
             return some
 
@@ -82,7 +83,7 @@ def unstorable(error: Exception) -> PermanentError:
 def _write(
     job: RegisteredJob, outcomes: Outcomes, keys: list[Any], report: Report, *, wait: bool
 ) -> list[Any]:
-    with transaction.atomic():
+    with brief_transaction():
         if wait:
             _limit_lock_wait()
             held = {row.key for row in job.rows.lock(keys)}
@@ -126,7 +127,3 @@ def _limit_lock_wait() -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(f"SET LOCAL lock_timeout = {LOCK_TIMEOUT_MS}")
-
-
-def _is_lock_timeout(error: OperationalError) -> bool:
-    return getattr(error.__cause__, "sqlstate", None) == _LOCK_NOT_AVAILABLE

@@ -9,8 +9,10 @@ from recalc.sql.lookups import one_of
 from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import Statement, as_json, insert_many, snapshot, update_many
 from recalc.sql.tables import table_of
+from recalc.sql.transactions import SILENCE_MS
 
 __all__ = [
+    "SILENCE_MS",
     "PreparedStatement",
     "Statement",
     "among",

@@ -10,7 +10,7 @@ from typing import Any
 from recalc.clock import now_ms
 from recalc.engine.registry import RegisteredJob, jobs
 from recalc.engine.run import run_rows, run_suspect
-from recalc.errors import DATABASE_DOWN
+from recalc.outages import is_outage, note_outage
 from recalc.policy import Policy
 from recalc.report import Report
 from recalc.schedule import chores, leases
@@ -68,7 +68,9 @@ def run_batch(job: RegisteredJob, lease: str) -> dict[str, Any] | None:
     summary = {"job": job.name, "kind": batch.kind, **report.summary()}
     del summary["batches"]
     line = " ".join(f"{name}={value}" for name, value in summary.items())
-    logger.info("batch %s", line, extra={"batch": summary})
+    # An aborted batch comes back every second, and its cause is logged above.
+    level = logging.DEBUG if "aborted" in summary else logging.INFO
+    logger.log(level, "batch %s", line, extra={"batch": summary})
     job.backlog.release(lease, batch.keys, report.increments(), summary | {"at_ms": now_ms()})
     return summary
 
@@ -96,7 +98,9 @@ def outliving_redis(work: str) -> Iterator[None]:
 
 
 def _log_failure(work: str, error: Exception) -> None:
-    if isinstance(error, (ScheduleDown, *DATABASE_DOWN)):
+    if is_outage(error):
+        note_outage(error)
+    elif isinstance(error, ScheduleDown):
         logger.warning("%s will be tried again: %s", work, str(error).partition("\n")[0])
     else:
         logger.error("%s failed, and will be tried again.", work, exc_info=error)

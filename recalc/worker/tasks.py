@@ -8,7 +8,6 @@ from celery import shared_task
 from celery.worker.request import Request
 from django.db import close_old_connections
 
-from recalc.compat.django import spare_health_check
 from recalc.engine.registry import jobs
 from recalc.schedule import leases
 from recalc.worker import execute
@@ -32,7 +31,7 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True, "Request":
 
 @shared_task(name="recalc.batch", **_OPTIONS)
 def batch(job: str, lease: str) -> dict[str, float] | None:
-    _check_connections()
+    close_old_connections()
     with execute.outliving_redis(f"A batch of {job}"):
         if job in jobs:
             return execute.run_batches(jobs[job], lease)
@@ -43,7 +42,7 @@ def batch(job: str, lease: str) -> dict[str, float] | None:
 # Several steps a second would bury the batches in Flower.
 @shared_task(name="recalc.chore", send_events=False, **_OPTIONS)
 def chore(name: str, lease: str) -> None:
-    _check_connections()
+    close_old_connections()
     with execute.outliving_redis(f"The chore '{name}'"):
         if known := all_chores().get(name):
             execute.run_chore(known, lease)
@@ -55,8 +54,3 @@ def _abandon(work: str, lease: str) -> None:
     """The work was removed, or is newer than this worker. One that knows it will find it again."""
     logger.warning("This worker has no %s, so its message is dropped.", work)
     leases.abandon(lease)
-
-
-def _check_connections() -> None:
-    close_old_connections()
-    spare_health_check()

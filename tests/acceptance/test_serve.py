@@ -1,8 +1,12 @@
 import json
 import signal
+import socket
+import time
+from contextlib import ExitStack
 
 import httpx
 
+from config.bodies import MAX_BYTES, PIECE_BYTES
 from config.local.ports import is_listening
 from tests.support.waiting import wait_until
 
@@ -68,3 +72,53 @@ def test_a_failed_system_check_stops_both_roles(make_stack):
     for process in (web, worker):
         assert process.wait() == 1
         assert "RECALC_MAX_WAIT_MS" in process.log
+
+
+def start_post(stack, path, length, start):
+    client = socket.create_connection(("127.0.0.1", stack.port), timeout=60)
+    headers = (
+        f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n"
+        f"Cookie: csrftoken={'a' * 32}\r\nAuthorization: Bearer {stack.token}\r\n"
+        "Content-Type: application/x-www-form-urlencoded\r\n\r\n"
+    )
+    client.sendall(headers.encode() + start)
+    return client
+
+
+def test_clients_that_stall_in_a_body_get_408_and_stop_no_one(stack):
+    with ExitStack() as sockets:
+        stalled = [
+            sockets.enter_context(start_post(stack, path, 100, b"{"))
+            for path in ["/admin/login/", "/api/orders"] * 20
+        ]
+
+        assert stack.http.get("/healthz", timeout=8).status_code == 200
+        for client in stalled:
+            with client.makefile("rb") as answer:
+                assert answer.read().startswith(b"HTTP/1.1 408")  # and the server hangs up
+        assert stack.http.post("/api/orders", json={"currency": "EUR"}).status_code == 202
+
+
+def test_more_bodies_than_threads_may_pause(stack):
+    body = b'{"currency": "EUR"}'
+    with ExitStack() as sockets:
+        clients = [
+            sockets.enter_context(start_post(stack, "/api/orders", len(body), body[:5]))
+            for _ in range(32)
+        ]
+        time.sleep(1)
+        for client in clients:
+            client.sendall(body[5:])
+        assert {client.recv(12) for client in clients} == {b"HTTP/1.1 202"}
+
+
+def test_a_body_that_is_cut_short_is_not_acted_on(stack):
+    with start_post(stack, "/api/orders", 100, b'{"currency": "EUR"}') as client:
+        client.shutdown(socket.SHUT_WR)
+        assert client.recv(12) == b"HTTP/1.1 400"
+
+
+def test_no_body_may_fill_the_disk(stack):
+    start = bytes(MAX_BYTES + PIECE_BYTES)
+    with start_post(stack, "/admin/login/", 2 * MAX_BYTES, start) as client:
+        assert client.recv(12) == b"HTTP/1.1 413"

@@ -1,6 +1,7 @@
 """Each fails when a library changes the private part that `recalc.compat` relies on.
 
-Flower's import order has `tests/acceptance/test_flower_defaults.py`.
+Flower's import order has `tests/acceptance/test_flower_defaults.py`, and Granian's reads have
+`tests/acceptance/test_serve.py`.
 """
 
 import pytest

@@ -17,9 +17,9 @@ OTHER_NAMES = {
 
 
 def find(name: str) -> str | None:
-    """Return the program's path. Debian keeps PostgreSQL's off PATH, so look there too."""
+    """Return the program's path. Debian keeps some off PATH, so look there too."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    path = os.pathsep.join([*os.get_exec_path(), *map(str, debian)])
+    path = os.pathsep.join([*os.get_exec_path(), *map(str, debian), "/usr/sbin"])
     found = (shutil.which(each, path=path) for each in (name, *OTHER_NAMES.get(name, ())))
     return next(filter(None, found), None)
 

@@ -140,11 +140,7 @@ class PostgresServer(Server):
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         self.cluster = self.directory / "cluster"
         self._template, self._primary = copy_of, standby_of
-        self._run_options: dict[str, Any] = {"cwd": self.directory}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.directory, nobody.pw_uid, nobody.pw_gid)
-            self._run_options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self._run_options = _not_as_root(self.directory)
 
     def tool(self, name: str) -> Path:
         """The path of a program that came with this server, such as pg_dump."""
@@ -193,8 +189,48 @@ class PostgresServer(Server):
         return Process(command, self.log_file, **self._run_options)
 
     def answers(self) -> bool:
-        try:
-            psycopg.connect(self.url, connect_timeout=5).close()
-        except psycopg.OperationalError:
-            return False
-        return True
+        return _accepts(self.url)
+
+
+class PgBouncer(Server):
+    """Pools in transaction mode. Every client gets one of only `size` sessions of `postgres`."""
+
+    program = "pgbouncer"
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, postgres: PostgresServer, size: int) -> None:
+        super().__init__()
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        self._postgres, self._size = postgres, size
+        version = subprocess.check_output([self.executable, "-V"], text=True).split()[1]
+        self.keeps_prepared_statements = [*map(int, version.split(".")[:2])] >= [1, 24]
+
+    def _launch(self) -> Process:
+        file = self.directory / "pgbouncer.ini"
+        file.write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self._postgres.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {self._size}\n"
+            "server_round_robin = 1\n"
+        )
+        return Process([self.executable, file], self.log_file, **_not_as_root(self.directory))
+
+    def answers(self) -> bool:
+        return _accepts(self.url)
+
+
+def _accepts(url: str) -> bool:
+    try:
+        psycopg.connect(url, connect_timeout=5).close()
+    except psycopg.OperationalError:
+        return False
+    return True
+
+
+def _not_as_root(directory: Path) -> dict[str, Any]:
+    """How to run, in `directory`, a program that refuses to run as root."""
+    if os.geteuid() != 0:
+        return {"cwd": directory}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(directory, nobody.pw_uid, nobody.pw_gid)
+    return {"cwd": directory, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}

@@ -51,7 +51,7 @@ from tests.support.waiting import wait_until
 ROOT = Path(__file__).resolve().parents[2]
 FLOWER_LOGIN = ("flower", "test-password")
 PRODUCT_VARIABLES = (
-    *("ALLOWED_HOSTS", "BEHIND_TLS_PROXY", "DATA_DIR", "DATABASE_URL", "DEBUG", "REDIS_URL"),
+    *("ALLOWED_HOSTS", "BEHIND_TLS_PROXY", "DATA_DIR", "DATABASE_", "DEBUG", "REDIS_URL"),
     *("SECRET_KEY", "CELERY_", "DJANGO_", "FLOWER_", "LOG_", "ORDERS_", "RECALC_"),
 )
 

@@ -58,9 +58,17 @@ def test_a_deployment_writes_no_files_and_keeps_what_it_was_given(load, tmp_path
         "require",
         9,
     )
-    assert "statement_timeout" in database["OPTIONS"]["options"]
+    assert database["OPTIONS"]["tcp_user_timeout"] == 20_000
     assert (settings["RECALC_QUIET_MS"], settings["ORDERS_TAX_ROUNDING"]) == ("10", "per_line")
     assert "RECALC_X" not in settings
+
+
+def test_several_database_hosts_keep_their_own_ports(load):
+    url = "postgresql://app@a.example,[::1]:5433/orders?target_session_attrs=read-write"
+    database = load(DATABASE_URL=url)["DATABASES"]["default"]
+
+    assert (database["HOST"], database["PORT"]) == ("a.example,::1", ",5433")
+    assert database["OPTIONS"]["target_session_attrs"] == "read-write"
 
 
 @pytest.mark.parametrize(

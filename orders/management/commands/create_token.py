@@ -4,17 +4,17 @@ from typing import Any
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group, Permission, User
 from django.core.exceptions import ValidationError
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.db import transaction
 from django.db.models import Q
 
-from orders.management.database import require_database
 from orders.models import Token
+from recalc.management.base import DatabaseCommand
 
 GROUP = "API clients"
 
 
-class Command(BaseCommand):
+class Command(DatabaseCommand):
     help = "Print a new API token. It is stored as a hash, so it cannot be shown again."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -25,7 +25,6 @@ class Command(BaseCommand):
         )
 
     def handle(self, *, name: str, read_only: bool, user: str | None, **_: Any) -> None:
-        require_database(writable=True)
         token = Token(name=name.strip(), read_only=read_only)
         try:
             token.clean_fields(exclude=["user", "digest", "hint"])

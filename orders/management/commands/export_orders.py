@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from orders.files.export import export_csv
-from orders.management.database import require_database
 from orders.models import Order, Status
 from orders.totals.state import in_state
 from recalc import State
+from recalc.management.base import DatabaseCommand
 
 
-class Command(BaseCommand):
+class Command(DatabaseCommand):
     help = "Writes orders as CSV, one row for each line, in a form that import_orders reads back."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -33,7 +33,6 @@ class Command(BaseCommand):
     def handle(
         self, *, file: Path | None, status: str | None, state: str | None, bom: bool, **_: Any
     ) -> None:
-        require_database(writable=False)
         orders = Order.objects.filter(status=status) if status else Order.objects.all()
         pieces = export_csv(in_state(orders, State(state)) if state else orders)
         encoding = "utf-8-sig" if bom else "utf-8"

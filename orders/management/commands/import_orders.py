@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from django import forms
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from orders.files.importer import Progress, import_file
 from orders.files.options import Options, OptionsForm
 from orders.files.problems import FileRefusedError
-from orders.management.database import require_database
+from recalc.management.base import DatabaseCommand
 
 REPEATABLE = {"column": "FIELD=HEADER", "alias": "FROM=TO"}
 RESUME = "Run the same command again to resume."
 
 
-class Command(BaseCommand):
+class Command(DatabaseCommand):
     help = "Imports orders from a CSV or XLSX file with one row for each order line."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -40,7 +40,6 @@ class Command(BaseCommand):
             raise CommandError(
                 f"{path} is not a file." if path.exists() else f"There is no {path}."
             )
-        require_database(writable=not dry_run)
         try:
             with (
                 path.open("rb") as source,

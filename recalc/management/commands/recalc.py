@@ -3,13 +3,13 @@ from pkgutil import iter_modules
 from types import ModuleType
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandParser
 
-from recalc.errors import DATABASE_DOWN
 from recalc.management import subcommands
+from recalc.management.base import DatabaseCommand
 
 
-class Command(BaseCommand):
+class Command(DatabaseCommand):
     help = "Shows and steers recalculation."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -20,10 +20,7 @@ class Command(BaseCommand):
             module.add_arguments(choices.add_parser(found.name, help=summary, description=summary))
 
     def handle(self, *args: Any, subcommand: str, **options: Any) -> None:
-        try:
-            _subcommand(subcommand).handle(self, **options)
-        except DATABASE_DOWN as error:
-            raise CommandError(f"The database cannot be used: {error}") from error
+        _subcommand(subcommand).handle(self, **options)
 
 
 def _subcommand(name: str) -> ModuleType:
