@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 import psycopg
 
 from benchmarks.data import REAL, TAX_RATES, line_counts
-from tests.support.stack import ROOT, Stack
+from tests.support.stack import ROOT, UNWATCHED, Stack, unwatched_sqlite
 
 TARGET = 5
 ARTICLES, CUSTOMERS = 4000, 5000
@@ -91,13 +91,16 @@ def bulk_load(stack: Stack, path: Path) -> Timing:
     }
     started, cpu = time.perf_counter(), time.process_time()
     if stack.postgres:
-        with psycopg.connect(stack.postgres.url) as connection:
+        with psycopg.connect(stack.postgres.url, **UNWATCHED) as connection:
             for table, rows in tables.items():
                 with connection.cursor().copy(f"COPY {table} FROM STDIN") as copy:
                     for row in rows:
                         copy.write_row(row)
     else:
-        with closing(sqlite3.connect(stack.data_dir / "db.sqlite3")) as database, database:
+        with (
+            closing(sqlite3.connect(stack.data_dir / "db.sqlite3")) as database,
+            unwatched_sqlite(database),
+        ):
             for table, rows in tables.items():
                 marks = ", ".join("?" * (table.count(",") + 1))
                 database.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)

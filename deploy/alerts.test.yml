@@ -188,3 +188,18 @@ tests:
             value: 1
           - labels: 'ALERTS{alertname="WebhookEventsDropped", alertstate="firing", severity="critical"}'
             value: 1
+
+  - interval: 1m
+    input_series:
+      - {series: 'recalc_database_up', values: 1x30}
+      - {series: 'recalc_inbox_oldest_seconds{recalc_job="totals"}', values: 0x4 70+60x20}
+      - {series: 'recalc_triggers_installed{recalc_job="totals"}', values: 1x4 0x20}
+    promql_expr_test:
+      - {eval_time: 4m, expr: 'ALERTS{alertstate="firing"}', exp_samples: []}
+      - eval_time: 16m
+        expr: 'ALERTS{alertstate="firing"}'
+        exp_samples:
+          - labels: 'ALERTS{alertname="RecalcInboxStuck", alertstate="firing", recalc_job="totals", severity="critical"}'
+            value: 1
+          - labels: 'ALERTS{alertname="RecalcTriggersMissing", alertstate="firing", recalc_job="totals", severity="critical"}'
+            value: 1

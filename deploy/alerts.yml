@@ -37,6 +37,20 @@ groups:
         annotations:
           summary: A live edit has waited over a minute. `recalc status` names the cause.
 
+      - alert: RecalcInboxStuck
+        expr: max by (recalc_job) (recalc_inbox_oldest_seconds) > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A write has waited over a minute in the inbox. `recalc status` names the cause.
+
+      - alert: RecalcTriggersMissing
+        expr: min by (recalc_job) (recalc_triggers_installed) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Writes may go unnoticed, as triggers are missing or out of date. Run `migrate`.
+
       - alert: RecalcBacklogGrowing
         # Past a tenth of capacity, and either rising or pinned near the top.
         expr: |

@@ -9,4 +9,4 @@ class OrdersConfig(AppConfig):
         from orders import pruning  # noqa: F401
         from orders.events.webhooks import dispatcher, status  # noqa: F401
         from orders.files import uploads  # noqa: F401
-        from orders.totals import job, monitoring, pricing_settings, repricing, retrying  # noqa: F401
+        from orders.totals import job, monitoring, pricing_settings  # noqa: F401

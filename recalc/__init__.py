@@ -1,9 +1,11 @@
 """Debounced, batched recalculation of values derived from Django models.
 
-The database holds the truth and Redis holds the clock. The model bases are `recalc.models.Derived`
-and `recalc.sources.Touching`.
+The database holds the truth and Redis holds the clock. `derived`, `annotated` and `debounced`
+declare a job in a few lines. `Job` is their lower-level spelling.
 """
 
+from recalc.declarations.columns import annotated, derived
+from recalc.declarations.debounced import debounced
 from recalc.engine.freeze import Evaluation
 from recalc.errors import BacklogFullError, FrozenError, PermanentError, TransientError
 from recalc.job import Job, register
@@ -11,6 +13,7 @@ from recalc.schedule.chores import chore, wake
 from recalc.schedule.gate import Gate
 from recalc.sql.derived import RowState
 from recalc.states import EXPIRES, Lane, State
+from recalc.watching.watches import Lookup
 
 __all__ = [
     "EXPIRES",
@@ -20,11 +23,15 @@ __all__ = [
     "Gate",
     "Job",
     "Lane",
+    "Lookup",
     "PermanentError",
     "RowState",
     "State",
     "TransientError",
+    "annotated",
     "chore",
+    "debounced",
+    "derived",
     "register",
     "wake",
 ]

@@ -1,10 +1,13 @@
 """The exceptions that jobs raise, and those that editors must expect."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 
 class PermanentError(Exception):
-    """Fails one row until it is touched or retried."""
+    """Fails one row until it is touched or retried, or until the time `expires`."""
+
+    expires: datetime | None = None
 
     def __init__(
         self, message: str, code: str = "error", details: Mapping[str, str] | None = None

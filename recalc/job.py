@@ -1,26 +1,50 @@
-"""The user's interface: a job says how one derived model is computed."""
+"""The user's interface: a job says how one derived value is computed, and where it stands."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from contextlib import AbstractContextManager
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
-from recalc.engine import freeze, touch, wait
+from asgiref.sync import sync_to_async
+from django.db import connection, models, transaction
+
+from recalc.engine import deletion, drain, freeze, refresh, state, touch, wait
 from recalc.engine.freeze import Evaluation, Outcome
 from recalc.engine.registry import RegisteredJob, jobs
 from recalc.errors import FrozenError
 from recalc.sql.derived import RowState
-from recalc.states import Lane
+from recalc.states import Lane, State
+from recalc.watching import inbox
+from recalc.watching.paths import Model
+from recalc.watching.triggers import everything
 
 if TYPE_CHECKING:
     from recalc.models import Derived
 
 Input = TypeVar("Input")
 JobT = TypeVar("JobT", bound="Job[Any]")
+QuerySetT = TypeVar("QuerySetT", bound="models.QuerySet[Any, Any]")
+
+ASYNC_POLL_S = 0.05
 
 
 class Job(ABC, Generic[Input]):
     name: str
     model: type["Derived"]
+
+    # What it reads: paths from the source, such as "items__product__price", and `Lookup`s. Models
+    # that name the job in `touches` are watched too.
+    depends_on: Sequence[Any] | None = None
+    # Models that it reads, and whose changes need no recalculation.
+    ignores: Sequence[Model] = ()
+    # After this changes, `migrate` has every row recalculated.
+    version = ""
+    # Whether rows are frozen, so that the database must refuse writes to their inputs.
+    freezes = False
+    # The source's own fields that hold the result. With none, the model's fields do.
+    columns: Sequence[str] = ()
 
     # These override the settings of the same names.
     quiet_ms: int | None = None
@@ -33,6 +57,10 @@ class Job(ABC, Generic[Input]):
 
     # Result fields that are stored, but whose change alone is no news for `on_change`.
     memo_fields: tuple[str, ...] = ()
+
+    @property
+    def source(self) -> Model:
+        return cast("Model", self.model._meta.pk.related_model)
 
     @abstractmethod
     def load(self, keys: Sequence[Any]) -> Mapping[Any, Input]:
@@ -61,8 +89,92 @@ class Job(ABC, Generic[Input]):
         return ()
 
     def frozen_message(self, key: Any) -> str:
-        source = jobs[self.name].rows.source
-        return f"{source._meta.object_name} {key} is frozen, and cannot be changed."
+        return f"{self.source._meta.object_name} {key} is frozen, and cannot be changed."
+
+    # Where rows stand
+
+    def state(self, row: Any) -> State:
+        """Takes a key or an instance. One that was loaded before its result is pending."""
+        is_instance = isinstance(row, models.Model)
+        columns = self.columns if is_instance else ()
+        rows = inbox.rows_of(self.source).filter(pk=row.pk if is_instance else row)
+        names = [self.source._meta.get_field(name).attname for name in columns]  # type: ignore[union-attr]
+        found, *stored = rows.values_list(state.state_expression(self._engine), *names).get()
+        return State(found) if stored == [getattr(row, name) for name in names] else State.PENDING
+
+    def filter(self, rows: QuerySetT, in_state: State | str) -> QuerySetT:
+        return rows.filter(state.in_state(self._engine, State(in_state)))
+
+    def with_state(self, rows: QuerySetT, name: str = "") -> QuerySetT:
+        """Annotate each row with its state, by default as the job's name and `_state`."""
+        return rows.annotate(**{name or f"{self.name}_state": state.state_expression(self._engine)})
+
+    def outdated(self) -> models.Q:
+        """Match the source rows whose derived row does not yet allow for a change."""
+        return state.outdated(self._engine)
+
+    def outdated_sets(self) -> list[models.QuerySet[Any]]:
+        """The same rows, in sets that are quick to list however large the source is."""
+        return state.outdated_sets(self._engine)
+
+    def lookup_changes(self) -> models.QuerySet[Any]:
+        """The changes still being applied that came through a `Lookup`, or reach every row."""
+        far = state.far_watches(self._engine)
+        names = [name for name, watch in far.items() if watch is None or watch.lookup]
+        return inbox.rows_of("Change").filter(watch__in=names)
+
+    def wait(self, key: Any, timeout: float = 5) -> State:
+        """Wait until the row is not pending, or the time is up. Returns its state."""
+        self.wait_until(key, lambda: self.state(key) is not State.PENDING, timeout)
+        return self.state(key)
+
+    def wait_until(self, key: Any, done: Callable[[], bool], timeout: float) -> bool:
+        """Call `done` whenever the row may have changed, until it is true or the time is up."""
+        return wait.wait(self._engine, key, done, timeout)
+
+    def refresh(self, row: Any) -> dict[str, Any]:
+        """Compute and store one result now, and return it. An instance gets the values too.
+
+        Raises `PermanentError` or `TransientError` if it cannot be computed.
+        """
+        is_instance = isinstance(row, models.Model)
+        key = self._engine.rows.parse_key(row.pk if is_instance else row)
+        result = refresh.refresh(self._engine, key)
+        for name, value in result.items() if is_instance and self.columns else ():
+            setattr(row, name, value)
+        return result
+
+    async def astate(self, row: Any) -> State:
+        return await sync_to_async(self.state)(row)
+
+    async def await_(self, key: Any, timeout: float = 5) -> State:
+        """Like `wait`, but it holds no thread."""
+        give_up_at = monotonic() + timeout
+        while (found := await self.astate(key)) is State.PENDING and monotonic() < give_up_at:
+            await asyncio.sleep(ASYNC_POLL_S)
+        return found
+
+    async def arefresh(self, row: Any) -> dict[str, Any]:
+        return await sync_to_async(self.refresh)(row)
+
+    # Marking rows by hand
+
+    async def atouch(self, key: Any) -> int | None:
+        """Async code has no transaction, so call this once the write is done."""
+        return await sync_to_async(transaction.atomic(self.touch))(key)
+
+    def unwatched(self) -> AbstractContextManager[None]:
+        """An `atomic` block in which triggers are silent, for writes that touch their own rows."""
+        return inbox.unwatched(self.name)
+
+    def follow_changes(self) -> None:
+        """Settle now which rows the committed changes can reach, which spares rows added later."""
+        drain.follow(self._engine)
+        drain.begin_walks(self._engine)
+
+    def touch_all(self) -> None:
+        """Mark every row pending, from this transaction's commit. It returns at once."""
+        inbox.record(everything(self.name), [""])
 
     def touch(self, key: Any, *, hurry: bool = False) -> int | None:
         """Mark one row pending. Call it in the edit's transaction, before the edit's writes.
@@ -81,31 +193,42 @@ class Job(ABC, Generic[Input]):
         skip_frozen: bool = False,
     ) -> dict[Any, int]:
         """Like `touch`. More keys than fill a batch go in the bulk lane, unless `lane` is given."""
-        return touch.touch(jobs[self.name], keys, lane=lane, hurry=hurry, skip_frozen=skip_frozen)
+        if not connection.in_atomic_block:
+            raise transaction.TransactionManagementError(
+                "Touch inside `transaction.atomic()`, with the write. Otherwise the row could be "
+                "computed before the write is committed, and then read as current."
+            )
+        return touch.touch(self._engine, keys, lane=lane, hurry=hurry, skip_frozen=skip_frozen)
 
     def touch_new(self, keys: Collection[Any], lane: Lane | None = None) -> None:
         """A cheaper `touch_many`, for source rows that this very transaction has inserted."""
-        touch.touch_new(jobs[self.name], keys, lane)
+        touch.touch_new(self._engine, keys, lane)
 
     def admit(self, key: Any = None) -> None:
         """Under the `reject` policy, raise `BacklogFullError` if a touch of `key` would not fit."""
-        touch.admit(jobs[self.name], key)
+        touch.admit(self._engine, key)
+
+    # Freezing: evaluate; then in one transaction lock, seal, check that it holds, and freeze.
 
     def lock(self, keys: Collection[Any]) -> dict[Any, RowState]:
         """Keep the rows from being touched or written until the transaction ends."""
-        return {row.key: row for row in jobs[self.name].rows.lock(keys)}
+        return freeze.lock(self._engine, keys)
 
-    def wait_until(self, key: Any, done: Callable[[], bool], timeout: float) -> bool:
-        """Call `done` whenever the row may have changed, until it is true or the time is up."""
-        return wait.wait(jobs[self.name], key, done, timeout)
+    def seal(self, keys: Collection[Any]) -> bool:
+        """Keep locked rows' inputs from being written too. False if their writers take too long."""
+        return freeze.seal(self._engine, keys)
+
+    def holds(self, key: Any, evaluation: Evaluation) -> bool:
+        """Whether a sealed row would still compute as it did."""
+        return freeze.holds(self._engine, key, evaluation)
 
     def evaluate(self, key: Any) -> Evaluation | None:
         """Compute one row afresh, and store nothing. `None` if it is missing or frozen."""
-        return freeze.evaluate(jobs[self.name], key)
+        return freeze.evaluate(self._engine, key)
 
     def differs(self, key: Any, evaluation: Evaluation) -> bool:
         """Whether another result is stored for the generation that was evaluated."""
-        return freeze.differs(jobs[self.name], key, evaluation)
+        return freeze.differs(self._engine, key, evaluation)
 
     def freeze(self, outcomes: Mapping[Any, Outcome | None]) -> dict[Any, int]:
         """Store outcomes for good, or with `None` keep a current result. Returns the generations.
@@ -113,12 +236,21 @@ class Job(ABC, Generic[Input]):
         The caller holds the rows' locks, and has seen that the outcomes belong to their inputs.
         `on_change` is not called.
         """
-        return freeze.freeze(jobs[self.name], outcomes)
+        return freeze.freeze(self._engine, outcomes)
+
+    @property
+    def _engine(self) -> RegisteredJob:
+        return jobs[self.name]
 
 
 def register(job: JobT) -> JobT:
     """Make a job known to the workers. Call it from a module that is imported at start-up."""
     if job.name in jobs:
-        raise ValueError(f"A job named {job.name!r} is already registered.")
-    jobs[job.name] = RegisteredJob(job)
+        raise ValueError(f"A job named {job.name!r} is already registered. Give it another name.")
+    registered = jobs[job.name] = RegisteredJob(job)
+    if not registered.has_own_model:
+        return job  # Its state table is the engine's own affair.
+    job.model.is_outdated = lambda row: state.is_outdated(registered, row.pk, row.generation)
+    if job.freezes or type(job).on_delete is not Job.on_delete:
+        deletion.report_deletions(registered)
     return job

@@ -67,6 +67,8 @@ class Policy(Settings):
         """Apply a job's own values. Its batch size can only be lower."""
         own = {"quiet_ms": quiet_ms, "max_wait_ms": max_wait_ms}
         values = dict(self) | {name: value for name, value in own.items() if value is not None}
+        if max_wait_ms is None:
+            values["max_wait_ms"] = max(self.max_wait_ms, values["quiet_ms"])
         values["batch_size"] = min(self.batch_size, batch_size or self.batch_size)
         return self.parse({self.name_of(name): value for name, value in values.items()})
 

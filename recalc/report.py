@@ -24,6 +24,8 @@ class Report:
     step_ms: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STEPS, 0.0))
     # From a live row's first edit to its result.
     delays_ms: list[int] = field(default_factory=list)
+    # If it is a set, the tables that the job reads are added to it.
+    tables: set[str] | None = None
 
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:

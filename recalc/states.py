@@ -24,6 +24,14 @@ class Lane(IntEnum):
     BULK = 1
 
 
+class Stage(IntEnum):
+    """Of a change in the inbox. One that reaches many rows queues for a walk over the source."""
+
+    NEW = 0
+    QUEUED = 1
+    WALKING = 2
+
+
 class State(StrEnum):
     CURRENT = "current"
     PENDING = "pending"

@@ -1,7 +1,7 @@
 """Feeds the product through its library."""
 
 import django
-from django.db import connection, transaction
+from django.db import connection
 
 django.setup()
 
@@ -16,6 +16,6 @@ def enqueue(_ids: range) -> None:
 
 
 def edit(order_id: int, line_id: int, quantity: int) -> None:
-    with transaction.atomic(), connection.cursor() as cursor:
+    with totals_job.unwatched(), connection.cursor() as cursor:
         totals_job.touch(order_id)
         cursor.execute("UPDATE orders_line SET quantity = %s WHERE id = %s", [quantity, line_id])

@@ -4,7 +4,7 @@ import re
 
 from django.http import HttpRequest
 
-from orders.models import Totals
+from orders.queries.read import read_orders
 
 _NO_GENERATION = 0
 _CODING = re.compile(r"-(gzip|deflate|br|zstd)$")
@@ -32,5 +32,5 @@ def seen_generation(request: HttpRequest, order_id: int) -> int | None:
     versions = expected_versions(request)
     if versions is None:
         return None
-    generation = Totals.objects.filter(pk=order_id).values_list("generation", flat=True).first()
-    return generation if generation and str(generation) in versions else _NO_GENERATION
+    current = (order.generation for order in read_orders([order_id]))
+    return next((each for each in current if str(each) in versions), _NO_GENERATION)

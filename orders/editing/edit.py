@@ -30,7 +30,7 @@ def create_order(fields: Values, lines: Sequence[Values] = (), *, actor: str) ->
     rules.check_line_count(len(lines), "lines")
     new_lines = _complete_lines(lines, order["currency"], "lines")
     totals_job.admit()
-    with _unique_reference(order), transaction.atomic():
+    with _unique_reference(order), totals_job.unwatched():
         order_id = statements.insert_order(order)
         totals_job.touch_new([order_id])
         added = statements.insert_lines(order_id, new_lines)
@@ -56,7 +56,7 @@ def edit_order(
     """Change fields and lines together. Each of `update` has the line's `id` and its changes."""
     if lane is Lane.LIVE:
         totals_job.admit(order_id)
-    with transaction.atomic():
+    with totals_job.unwatched():
         generation = _touch(order_id, seen_generation, lane=lane)
         line_ids = [*(change["id"] for change in update), *remove]
         old, line_count, lines = statements.read(order_id, generation - 1, line_ids)
@@ -110,6 +110,8 @@ def _touch(
     generation = totals_job.touch_many([order_id], lane=lane, hurry=hurry).get(order_id)
     if generation is None:
         raise OrderNotFoundError(order_id)
+    if seen_generation is not None:
+        generation = totals_job.lock([order_id])[order_id].generation
     check_unchanged(generation - 1, seen_generation)
     return generation
 

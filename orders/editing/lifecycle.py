@@ -18,6 +18,7 @@ from recalc import Evaluation, FrozenError, RowState, State, TransientError
 
 UNLOCKED_TRIES = 2
 
+_BUSY = "The order is being edited. Try again."
 _EVENTS = {Status.CONFIRMED: EventType.CONFIRMED, Status.CANCELLED: EventType.CANCELLED}
 
 Hook = Callable[[], None] | None
@@ -47,7 +48,7 @@ def cancel(
 
 
 def delete(order_id: int, *, actor: str, seen_generation: int | None = None) -> None:
-    with transaction.atomic():
+    with totals_job.unwatched():
         generation = _lock(order_id).generation
         check_unchanged(generation, seen_generation)
         Order.objects.filter(pk=order_id).delete()
@@ -56,9 +57,10 @@ def delete(order_id: int, *, actor: str, seen_generation: int | None = None) -> 
 
 def close_locked(outcomes: Mapping[int, Any], status: Status, actor: str) -> None:
     """Freeze orders on the terms of `Job.freeze`, and save their events and history."""
-    generations = totals_job.freeze(outcomes)
-    # The plain queryset, as the orders' own would touch them and refuses a status.
-    models.QuerySet(Order).filter(pk__in=outcomes).update(status=status)
+    with totals_job.unwatched():
+        generations = totals_job.freeze(outcomes)
+        # The plain queryset, as the orders' own refuses a status.
+        models.QuerySet(Order).filter(pk__in=outcomes).update(status=status)
     outbox.record(_EVENTS[status], outcomes)
     history.record_many(((*entry, {}) for entry in generations.items()), actor, status.value)
 
@@ -78,26 +80,35 @@ def _close(
         keep = status is Status.CANCELLED and _is_current(order_id)
         priced = None if keep or under_lock else totals_job.evaluate(order_id)
         with transaction.atomic():
-            row = _lock(order_id)
-            if row.frozen:
-                raise FrozenError(totals_job.frozen_message(order_id))
-            check_unchanged(row.generation, seen)
+            _seal(order_id, seen)
             if under_lock:
                 priced = totals_job.evaluate(order_id)
-            if priced and priced.generation == row.generation:
-                if status is Status.CONFIRMED and not _is_as_seen(
-                    order_id, priced, seen, seen_total
-                ):
-                    break
-            elif priced or not (keep and State.of(row) is State.CURRENT):
+            if not (
+                totals_job.holds(order_id, priced) if priced else keep and _is_current(order_id)
+            ):
                 continue
+            if (
+                priced
+                and status is Status.CONFIRMED
+                and not _is_as_seen(order_id, priced, seen, seen_total)
+            ):
+                break
             close_locked({order_id: priced and priced.outcome}, status, actor)
             if on_frozen:
                 on_frozen()
             return
     else:
-        raise NotConfirmableError("The order is being edited. Try again.", transient=True)
+        raise NotConfirmableError(_BUSY, transient=True)
     raise OrderChangedError("The total has changed since it was read. Read the order again.")
+
+
+def _seal(order_id: int, seen: int | None) -> None:
+    """Shut out every other writer of an order that is open and as the caller saw it."""
+    if _lock(order_id).frozen:
+        raise FrozenError(totals_job.frozen_message(order_id))
+    if not totals_job.seal([order_id]):
+        raise NotConfirmableError(_BUSY, transient=True)
+    check_unchanged(_lock(order_id).generation, seen)
 
 
 def _is_current(order_id: int) -> bool:

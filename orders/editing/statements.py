@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from orders.editing.rules import Values
-from orders.models import Change, Line, Order
+from orders.models import Line, Order
 from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 from recalc.sql import (
     PreparedStatement,
@@ -83,13 +83,10 @@ def _order_and_line() -> sa.ClauseElement:
 
     Every write raises the generation, so a count that was noted at `generation` still holds.
     """
-    orders, lines, change = table_of(Order), table_of(Line), table_of(Change).c
+    orders, lines = table_of(Order), table_of(Line)
     order, key = orders.c, sa.bindparam("id", type_=orders.c.id.type)
-    noted = sa.select(change.lines_after).where(
-        change.order_id == key, change.generation == sa.bindparam("generation")
-    )
     counted = sa.select(sa.func.count()).where(lines.alias().c.order_id == key)
-    line_count = sa.func.coalesce(noted.limit(1).scalar_subquery(), counted.scalar_subquery())
+    line_count = counted.scalar_subquery()
     columns = *(order[name] for name in ORDER_FIELDS), *_line_columns()
     joined = orders.outerjoin(lines, lines.c.id == sa.bindparam("line_id"))
     return sa.select(line_count, *columns).select_from(joined).where(order.id == key)

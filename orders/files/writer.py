@@ -3,7 +3,7 @@
 from itertools import chain, repeat
 from operator import itemgetter
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 
 from orders import editing
 from orders.editing import history, lifecycle
@@ -26,9 +26,9 @@ def save(steps: list[Step], actor: str) -> None:
     # Made before the transaction, during which SQLite's other writers wait.
     lines = text_columns([line for step in new for line in step.draft.lines])
     line_columns = [list(column) for column in lines.values()]
-    with transaction.atomic():
+    with totals_job.unwatched():
         seen = {order_id: step.generation for order_id, step in old.items()}
-        if old and {k: row.generation for k, row in totals_job.lock(old).items()} != seen:
+        if old and not _lock_unchanged(seen):
             raise OrderChangedError("Someone else is changing the same orders.")
         for order_id, step in old.items():
             if step.edit:
@@ -39,6 +39,11 @@ def save(steps: list[Step], actor: str) -> None:
                 k: step.outcome for k, step in (old | created).items() if step.closing == status
             }:
                 lifecycle.close_locked(closing, status, actor)
+
+
+def _lock_unchanged(seen: dict[int, int | None]) -> bool:
+    sealed = len(totals_job.lock(seen)) == len(seen) and totals_job.seal(seen)
+    return sealed and {key: row.generation for key, row in totals_job.lock(seen).items()} == seen
 
 
 def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> dict[int, Step]:

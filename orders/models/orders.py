@@ -1,4 +1,4 @@
-"""Orders and their lines. Every ORM write to either marks the order's totals pending."""
+"""Orders and their lines. Every write to either marks the order's totals pending."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -18,7 +18,7 @@ from orders.models.fields import (
     percent_field,
 )
 from orders.pricing.values import STANDARD_TAX_CLASS
-from recalc.sources import Touching, TouchingQuerySet
+from recalc.sources import Touching
 
 _STATUS_IS_GUARDED = "An order's status changes only through orders.editing.lifecycle."
 
@@ -29,7 +29,7 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-class OrderQuerySet(TouchingQuerySet["Order"]):
+class OrderQuerySet(models.QuerySet[Any]):
     """A status set here would not come with frozen totals."""
 
     def update(self, **kwargs: Any) -> int:

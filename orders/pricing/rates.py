@@ -60,6 +60,13 @@ class Rates:
             self.shipping_classes.add(tariff.tax_class)
         self._found: dict[tuple[str, str, str, date | None], TaxGroup] = {}
 
+    def __eq__(self, other: object) -> bool:
+        """A confirm goes ahead only if the rates are still those that it priced by."""
+        names = "today", "priced_by", "_tax", "_shipping"
+        return all(getattr(self, name) == getattr(other, name, None) for name in names)
+
+    __hash__ = None  # type: ignore[assignment]
+
     def taxes(self, order: OrderInput, tax_class: str, *, for_shipping: bool = False) -> TaxGroup:
         key = order.country, order.region, tax_class, order.tax_date
         group = self._found.get(key)

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from django.db.models import Exists, Min, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
-from orders.models import Order, RateChange, Status, Totals
-from orders.totals.state import awaiting_reprice, in_state
+from orders.models import Order, Status, Totals
+from orders.totals.job import totals_job
+from orders.totals.state import in_state
 from recalc import State
 from recalc.states import FAILED
+from recalc.watching import is_busy
 
 
 def first_ids(
@@ -31,18 +33,13 @@ def matching(status: Status | None, state: State | None, **lookups: Any) -> Iter
         return
 
     # Few orders are pending or failed, so these start from the totals' partial indexes.
-    repricing_from = RateChange.objects.aggregate(start=Min("done_order_id"))["start"]
-    awaiting = Order.objects.filter(awaiting_reprice()) if repricing_from is not None else None
+    outdated = totals_job.outdated_sets() if is_busy() else []
     if state is State.PENDING and status in (None, Status.OPEN):
         yield Totals.objects.pending()
-        if awaiting is not None:
-            yield awaiting.filter(pk__gt=repricing_from)
+        yield from outdated
     elif state is State.FAILED and status is not Status.CONFIRMED:
         failed = Totals.objects.filter(FAILED)
         if status:
             failed = failed.filter(frozen=status is Status.CANCELLED)
-        yield (
-            failed
-            if awaiting is None
-            else failed.exclude(Exists(awaiting.filter(pk=OuterRef("pk"))))
-        )
+        changed = Order.objects.filter(totals_job.outdated(), pk=OuterRef("pk"))
+        yield failed.exclude(Exists(changed)) if outdated else failed

@@ -13,12 +13,14 @@ import sqlalchemy as sa
 
 from orders import limits
 from orders.errors import OrderNotFoundError
-from orders.models import Line, Order, RateChange, Totals
+from orders.models import Line, Order, Totals
 from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 from orders.queries.lines import PLACES, LineRow, row_type
-from orders.totals.state import awaiting_reprice
+from orders.totals.job import totals_job
 from recalc import State
+from recalc.clock import now_ms
 from recalc.sql import Statement, among, as_json, fixed_point, snapshot, table_of
+from recalc.watching import anything_waiting, undrained
 
 LINES_AT_ONCE = 20_000
 
@@ -28,7 +30,7 @@ _TOTALS_DEFAULTS = {
     if field.name != "memo"
 }
 TotalsRow: Any = row_type("TotalsRow", _TOTALS_DEFAULTS)
-# An order that was inserted with plain SQL has no totals until its first edit.
+# An order that was inserted behind the triggers' back has no totals until its first edit.
 _NO_TOTALS = TotalsRow(**_TOTALS_DEFAULTS | {"generation": 0})
 
 Lines = dict[int, LineRow]
@@ -40,17 +42,19 @@ class OrderRecord(NamedTuple):
     created_at: datetime
     fields: dict[str, Any]
     totals: TotalsRow
-    # A rate change covers the order and has not reached it yet.
-    awaits_reprice: bool
+    # Writes to it by the ORM or SQL that are still in the inbox, and not yet in its generation.
+    undrained: int
+    # Whether those, or a change of rates, have yet to reach its totals.
+    is_outdated: bool
 
     @property
     def generation(self) -> int:
         """The generation that callers see, and name in `If-Match`."""
-        return int(self.totals.generation)
+        return int(self.totals.generation) + (0 if self.totals.frozen else self.undrained)
 
     @property
     def state(self) -> State:
-        if self.awaits_reprice or self.totals is _NO_TOTALS:
+        if self.is_outdated or self.totals is _NO_TOTALS:
             return State.PENDING
         return State.of(self.totals)
 
@@ -64,18 +68,18 @@ def read_order(order_id: int) -> OrderRecord:
 def read_orders(ids: Collection[int]) -> list[OrderRecord]:
     """Those that exist, by id."""
     with snapshot():
-        rows = _orders(ids=as_json(ids))
-        awaiting: Collection[int] = ()
-        if any(rates_changed for rates_changed, *_ in rows[:1]):
-            covered = Order.objects.filter(awaiting_reprice(), pk__in=ids)
-            awaiting = set(covered.values_list("pk", flat=True))
+        rows = _orders(ids=as_json(ids), now_ms=now_ms())
+        outdated: Collection[int] = ()
+        if any(waiting for waiting, *_ in rows[:1]):
+            covered = Order.objects.filter(totals_job.outdated(), pk__in=ids)
+            outdated = set(covered.values_list("pk", flat=True))
     records = []
-    for _, order_id, status, created_at, *values in rows:
+    for _, writes, order_id, status, created_at, *values in rows:
         fields = dict(zip(ORDER_FIELDS, values, strict=False))
         totals = TotalsRow._make(values[len(fields) :])
         totals = totals if totals.order_id else _NO_TOTALS
         records.append(
-            OrderRecord(order_id, status, created_at, fields, totals, order_id in awaiting)
+            OrderRecord(order_id, status, created_at, fields, totals, writes, order_id in outdated)
         )
     return records
 
@@ -124,7 +128,8 @@ def _orders() -> sa.ClauseElement:
     orders, totals = table_of(Order), table_of(Totals)
     return (
         sa.select(
-            sa.select(table_of(RateChange).c.id).exists(),
+            anything_waiting(),
+            undrained(totals_job.name, orders.c.id),
             *(orders.c[name] for name in ("id", "status", "created_at", *ORDER_FIELDS)),
             *(totals.c[name] for name in TotalsRow._fields),
         )

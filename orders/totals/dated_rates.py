@@ -7,9 +7,6 @@ from django.utils import timezone
 from orders.pricing.rates import Rates
 from orders.pricing.values import STANDARD_TAX_CLASS, OrderInput
 
-# The key in a failure's details for the day on which a rate may fix it.
-RETRY_ON = "retry_on"
-
 
 def today() -> date:
     return timezone.localdate(timezone=timezone.get_default_timezone())

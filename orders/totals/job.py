@@ -3,22 +3,27 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from django.db.models import Q
+from django.db import transaction
+from django.db.models.signals import post_delete, post_save
+from django.dispatch import receiver
 
 import recalc
-from orders.models import EventType, Order, Status, Totals
+from orders.models import EventType, Order, PricingSettings, ShippingRate, Status, TaxRate, Totals
 from orders.pricing.basket import add_up_goods
 from orders.pricing.errors import PricingError, ProviderUnavailableError
 from orders.pricing.money import format_amount
 from orders.pricing.values import OrderInput
 from orders.totals import dated_rates, outbox, providers
 from orders.totals.loading import Pricable, load_orders
-from orders.totals.state import awaiting_reprice
+from orders.totals.repricing import RATES
 
 
 class TotalsJob(recalc.Job[Pricable]):
     name = "totals"
     model = Totals
+    depends_on = RATES  # and the orders and lines, which name it in `touches`
+    ignores = (PricingSettings,)  # whose change touches every order
+    freezes = True
     memo_fields = ("memo",)
 
     # Properties, so that a wrong setting is reported by the checks and not on import.
@@ -44,9 +49,9 @@ class TotalsJob(recalc.Job[Pricable]):
             figures = providers.provider(rates.priced_by).price(order, rates)
         except PricingError as error:
             details = error.details | _known_figures(order)
-            if changes_on:
-                details[dated_rates.RETRY_ON] = str(changes_on)
-            raise recalc.PermanentError(str(error), error.code, details) from error
+            failure = recalc.PermanentError(str(error), error.code, details)
+            failure.expires = dated_rates.start_of(changes_on) if changes_on else None
+            raise failure from error
         except ProviderUnavailableError as error:
             raise recalc.TransientError(str(error)) from error
         if changes_on:
@@ -63,7 +68,7 @@ class TotalsJob(recalc.Job[Pricable]):
         outbox.record(EventType.DELETED, keys)
 
     def exempt_from_audit(self, keys: Sequence[int]) -> Collection[int]:
-        exempt = Order.objects.filter(awaiting_reprice() | ~Q(status=Status.OPEN), pk__in=keys)
+        exempt = Order.objects.filter(pk__in=keys).exclude(status=Status.OPEN)
         return set(exempt.values_list("pk", flat=True))
 
     def frozen_message(self, key: int) -> str:
@@ -85,3 +90,10 @@ def _known_figures(order: OrderInput) -> dict[str, str]:
 
 
 totals_job = recalc.register(TotalsJob())
+
+
+@receiver([post_save, post_delete], sender=TaxRate)
+@receiver([post_save, post_delete], sender=ShippingRate)
+def _spare_later_orders(**_: Any) -> None:
+    """An order that is created before a worker sees the change would be priced a second time."""
+    transaction.on_commit(totals_job.follow_changes, robust=True)

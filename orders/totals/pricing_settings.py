@@ -13,7 +13,7 @@ from django.utils import timezone
 import recalc
 from orders.models import PricingSettings
 from orders.totals import providers
-from orders.totals.repricing import reprice_all
+from orders.totals.job import totals_job
 from recalc.monitor import workers_running
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def adopt() -> None:
         PricingSettings.objects.update(**values)
         if stored.provider == own.provider or not is_paid:
             logger.info("Pricing was %s, and is now %s, %s. Repricing open orders.", stored, *own)
-            reprice_all()
+            totals_job.touch_all()
 
 
 @recalc.chore("pricing_settings", every_ms=10_000)

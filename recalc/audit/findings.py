@@ -7,11 +7,13 @@ from typing import Any
 from recalc.audit.inspection import Suspect
 from recalc.engine.backfill import without_derived_row
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.state import outdated
 from recalc.engine.touch import touch
 from recalc.engine.write import storable
 from recalc.models.audit import AuditFinding, AuditRun
 from recalc.sql.lookups import one_of
 from recalc.states import Lane
+from recalc.watching.inbox import rows_of
 
 MAX_FINDINGS = 1000
 MAX_VALUE_LENGTH = 200
@@ -25,6 +27,8 @@ def record(job: RegisteredJob, run: AuditRun, suspects: Mapping[Any, Suspect]) -
     """Count the suspects into `run`, in the transaction that moves their checkpoint."""
     # Before the generations are read again: a row stops being exempt by being touched.
     exempt = set(job.definition.exempt_from_audit(list(suspects)))
+    changed = rows_of(job.rows.source).filter(outdated(job), one_of("pk", suspects))
+    exempt.update(changed.values_list("pk", flat=True))
     keys = [key for key in suspects if key not in exempt]
     # Waiting for one lock would hold up the edits of all the rows locked before it.
     held = job.rows.try_lock(keys) if run.repair else set()
@@ -51,7 +55,9 @@ def _findings(
     job: RegisteredJob, run: AuditRun, drifted: Mapping[Any, Suspect]
 ) -> list[AuditFinding]:
     fields = job.rows.writer.compared_fields
-    rows = job.model.objects.filter(one_of("pk", drifted)).values("pk", *fields)
+    rows = (
+        rows_of(job.rows.writer.results_model).filter(one_of("pk", drifted)).values("pk", *fields)
+    )
     stored = {row["pk"]: row for row in rows}
     findings = []
     for key, suspect in drifted.items():

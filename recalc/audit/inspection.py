@@ -44,7 +44,7 @@ class Inspection:
     finished: bool = False
     counts: Counter[str] = field(default_factory=Counter)
     suspects: dict[Any, Suspect] = field(default_factory=dict)
-    report: Report = field(default_factory=Report)
+    report: Report = field(default_factory=lambda: Report(tables=set()))
 
 
 class Inspector:

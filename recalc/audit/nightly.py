@@ -13,7 +13,7 @@ from recalc.policy import Policy
 
 
 def is_audited_nightly(job: RegisteredJob) -> bool:
-    allowed = not job.remote or Policy.configured().audit_remote
+    allowed = job.has_source and (not job.remote or Policy.configured().audit_remote)
     return allowed and Policy.configured().audit_at is not None
 
 

@@ -41,8 +41,10 @@ def _stored(rows: DerivedRows) -> Statement:
         (row.error_code == "crashed") | (row.error_code == "unstorable"),
     )
     wanted = ~sa.or_(rows.is_pending, row.frozen, hopeless)
-    results = (row[name] for name in rows.writer.compared_fields)
+    writer = rows.writer
+    results = (writer.results_table.c[name] for name in writer.compared_fields)
+    span: tuple[Any, Any] = sa.bindparam("first"), sa.bindparam("last")
     select = sa.select(rows.key, wanted, row.settled_generation, *results)
-    return Statement(
-        lambda: select.where(rows.key.between(sa.bindparam("first"), sa.bindparam("last")))
-    )
+    if writer.results_table is not rows.table:
+        select = select.where(writer.results_key == rows.key, writer.results_key.between(*span))
+    return Statement(lambda: select.where(rows.key.between(*span)))

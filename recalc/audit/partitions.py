@@ -96,6 +96,8 @@ def checkpoint(job: RegisteredJob, partition: AuditPartition, inspection: Inspec
     times = {f"{name}_ms": ms for name, ms in inspection.report.step_ms.items()}
     for name, amount in {**inspection.counts, **times}.items():
         setattr(run, name, getattr(run, name) + amount)
+    forgotten = {*run.undeclared.splitlines(), *job.undeclared(inspection.report.tables or set())}
+    run.undeclared = "\n".join(sorted(forgotten))
     run.save()
     _finish_if_done(run)
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connection, models
+from django.db import connection
 
 from recalc.engine.registry import jobs
 from recalc.policy import Policy
@@ -45,17 +45,3 @@ def check_services(**_: Any) -> list[checks.CheckMessage]:
         hint = "Install psycopg 3, which Django then prefers."
         errors.append(checks.Error("psycopg2 is not supported.", hint=hint, id="recalc.E004"))
     return errors
-
-
-@checks.register("recalc")
-def check_models(**_: Any) -> list[checks.CheckMessage]:
-    return [
-        checks.Error(
-            "A derived model's primary key must be its source row.",
-            hint="Add a OneToOneField with primary_key=True and on_delete=CASCADE.",
-            obj=job.model,
-            id="recalc.E005",
-        )
-        for job in jobs.values()
-        if not isinstance(job.model._meta.pk, models.OneToOneField)
-    ]

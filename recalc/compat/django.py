@@ -1,8 +1,11 @@
 """What the engine needs of Django, for which Django has no public way."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import DEFAULT_DB_ALIAS, connections, models, router, transaction
 
 
 def add_indexes(model: type[models.Model], *indexes: models.Index) -> None:
@@ -11,6 +14,46 @@ def add_indexes(model: type[models.Model], *indexes: models.Index) -> None:
     options.indexes = options.original_attrs["indexes"] = [*options.indexes, *indexes]
 
 
-def open_atomic_blocks() -> list[Any]:
-    """The `atomic` blocks that this thread is in, the innermost last."""
-    return connections[DEFAULT_DB_ALIAS].atomic_blocks
+@contextmanager
+def snapshot_transaction() -> Iterator[None]:
+    """An outermost `atomic` whose reads see one moment, and which takes no lock to begin."""
+    connection: Any = connections[DEFAULT_DB_ALIAS]
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    if connection.vendor == "sqlite":
+        holder, name, mode = connection, "transaction_mode", "DEFERRED"
+    else:
+        # psycopg puts it into its BEGIN, which spares a round trip.
+        holder, name = connection.connection, "isolation_level"
+        mode = connection.Database.IsolationLevel.REPEATABLE_READ
+    usual = getattr(holder, name)
+    setattr(holder, name, mode)
+    try:
+        with transaction.atomic():
+            yield
+    finally:
+        with suppress(connection.Database.Error):  # The connection is lost.
+            setattr(holder, name, usual)
+
+
+_on_primary: ContextVar[bool] = ContextVar("on_primary", default=False)
+
+
+class _PrimaryRouter:
+    def db_for_read(self, model: type[models.Model], **hints: Any) -> str | None:
+        return router.db_for_write(model, **hints) if _on_primary.get() else None
+
+
+_PRIMARY_ROUTER = _PrimaryRouter()
+
+
+@contextmanager
+def reading_the_primary() -> Iterator[None]:
+    """Overrule the project's routers, as a replica may lack the very write that is being served."""
+    if router.routers and _PRIMARY_ROUTER not in router.routers:
+        router.routers.insert(0, _PRIMARY_ROUTER)
+    token = _on_primary.set(True)
+    try:
+        yield
+    finally:
+        _on_primary.reset(token)

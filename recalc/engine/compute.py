@@ -1,6 +1,7 @@
 """Loads rows in one snapshot and computes them, with no lock held. Nothing is written here."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 from django.db import connections
 
 from recalc.clock import now_ms
+from recalc.compat.django import reading_the_primary
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
 from recalc.errors import PermanentError, TransientError
@@ -17,8 +19,12 @@ from recalc.outages import is_outage
 from recalc.report import Report
 from recalc.sql.derived import RowState
 from recalc.sql.statement import snapshot
+from recalc.watching.reads import noting_tables
 
 logger = logging.getLogger("recalc")
+
+# The result for a key whose source row is gone, or that never had one. Its state row is deleted.
+NOTHING: Mapping[str, Any] = defaultdict(lambda: None)
 
 Failure = PermanentError | TransientError
 
@@ -31,6 +37,7 @@ class Outcomes:
     rows: dict[Any, RowState]
     results: dict[Any, Mapping[str, Any]] = field(default_factory=dict)
     failures: dict[Any, Failure] = field(default_factory=dict)
+    inputs: dict[Any, Any] = field(default_factory=dict)
 
 
 class _LoadError(Exception):
@@ -48,29 +55,38 @@ def compute(
     waiting = list(keys)
     while waiting:
         asked, waiting = waiting, []
-        for outcomes, inputs in isolate(asked, load, _fail_to_load):
+        for outcomes in isolate(asked, load, partial(_fail_to_load, job)):
+            inputs = outcomes.inputs
             if inputs and (left_out := [key for key in outcomes.rows if key not in inputs]):
                 waiting += left_out
                 report.counts["loads_split"] += 1
             with report.timing("compute"):
-                (_compute_remotely if job.remote else _compute)(job, inputs, outcomes)
+                (_compute_remotely if job.remote else _compute)(job, outcomes, report)
             if outcomes.rows:
                 yield outcomes
 
 
-def as_failure(error: Exception) -> Failure:
+def as_failure(job: RegisteredJob, key: Any, error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
     message = f"{type(error).__name__}: {error}"
-    if isinstance(error, ConnectionError | TimeoutError) or is_outage(error):
+    if is_transient(error):
         return TransientError(message)
-    logger.error("A row failed with an unexpected error.", exc_info=error)
+    log_failure(job.name, key, error)
     return PermanentError(message, "unexpected")
 
 
-def _load(
-    job: RegisteredJob, report: Report, pending_only: bool, keys: list[Any]
-) -> tuple[Outcomes, dict[Any, Any]]:
+def is_transient(error: Exception) -> bool:
+    return isinstance(error, TransientError | ConnectionError | TimeoutError) or is_outage(error)
+
+
+def log_failure(job: str, key: Any, error: Exception) -> None:
+    """With the traceback, which is what error trackers such as Sentry report."""
+    extra = {"job": job, "key": str(key)}
+    logger.error("%s failed for the key %s.", job, key, exc_info=error, extra=extra)
+
+
+def _load(job: RegisteredJob, report: Report, pending_only: bool, keys: list[Any]) -> Outcomes:
     with report.timing("load"), snapshot():
         outcomes = Outcomes(
             now_ms(),
@@ -81,43 +97,46 @@ def _load(
             },
         )
         try:
-            loaded = job.definition.load(list(outcomes.rows)) if outcomes.rows else {}
+            with noting_tables(report.tables):
+                loaded = job.definition.load(list(outcomes.rows)) if outcomes.rows else {}
         except Exception as error:
             if is_outage(error):
                 raise
             raise _LoadError(outcomes, error) from error
-    inputs = {key: loaded[key] for key in outcomes.rows if key in loaded}
-    if not inputs:
+    outcomes.inputs = {key: loaded[key] for key in outcomes.rows if key in loaded}
+    if not outcomes.inputs:
         left_out = PermanentError(f"{type(job.definition).__name__}.load() left out this key.")
         outcomes.failures = dict.fromkeys(outcomes.rows, left_out)
-    return outcomes, inputs
+    return outcomes
 
 
-def _fail_to_load(key: Any, raised: Exception) -> tuple[Outcomes, dict[Any, Any]]:
+def _fail_to_load(job: RegisteredJob, key: Any, raised: Exception) -> Outcomes:
     if not isinstance(raised, _LoadError):
         raise raised
-    raised.outcomes.failures[key] = as_failure(raised.error)
-    return raised.outcomes, {}
+    raised.outcomes.failures[key] = as_failure(job, key, raised.error)
+    return raised.outcomes
 
 
-def _compute(job: RegisteredJob, inputs: Mapping[Any, Any], outcomes: Outcomes) -> None:
-    for key, data in inputs.items():
-        try:
-            outcomes.results[key] = job.definition.compute(data)
-        except Exception as error:
-            outcomes.failures[key] = as_failure(error)
+def _compute(job: RegisteredJob, outcomes: Outcomes, report: Report) -> None:
+    with reading_the_primary(), noting_tables(report.tables):
+        for key, data in outcomes.inputs.items():
+            try:
+                outcomes.results[key] = job.definition.compute(data)
+            except Exception as error:
+                outcomes.failures[key] = as_failure(job, key, error)
 
 
-def _compute_remotely(job: RegisteredJob, inputs: Mapping[Any, Any], outcomes: Outcomes) -> None:
+def _compute_remotely(job: RegisteredJob, outcomes: Outcomes, report: Report) -> None:
     def call(data: Any) -> Mapping[str, Any]:
         try:
-            return job.definition.compute(data)
+            with reading_the_primary(), noting_tables(report.tables):
+                return job.definition.compute(data)
         finally:
             connections.close_all()
 
     deadline_s = job.policy.remote_deadline_ms / 1000
     pool = ThreadPoolExecutor(job.definition.concurrency, thread_name_prefix=f"recalc-{job.name}")
-    calls = {key: pool.submit(call, data) for key, data in inputs.items()}
+    calls = {key: pool.submit(call, data) for key, data in outcomes.inputs.items()}
     wait(calls.values(), timeout=deadline_s)
     pool.shutdown(wait=False, cancel_futures=True)
     for key, future in calls.items():
@@ -127,4 +146,4 @@ def _compute_remotely(job: RegisteredJob, inputs: Mapping[Any, Any], outcomes: O
             outcomes.results[key] = future.result(timeout=0)
         except Exception as error:
             late = TransientError(f"No answer within {deadline_s:g} seconds.")
-            outcomes.failures[key] = as_failure(error) if future.done() else late
+            outcomes.failures[key] = as_failure(job, key, error) if future.done() else late

@@ -6,30 +6,23 @@ from typing import Any
 
 from django.db import models
 
+from recalc.engine.drain import drain_all
 from recalc.engine.registry import RegisteredJob
 from recalc.engine.run import run_rows
 from recalc.engine.touch import touch
 from recalc.report import Report
-from recalc.schedule.chores import chores
 from recalc.sql.transactions import brief_transaction
 
 
 def flush(job: RegisteredJob) -> Report:
     """Run each pending row once, now. Its entry in Redis then finds nothing left to do."""
-    finish_feeding(job)
+    drain_all(job)
     total = Report()
     for keys in key_pages(job.model.objects.pending(), job.policy.batch_size):
         report = run_rows(job, keys)
         job.backlog.announce(keys, report.increments())
         total.counts += report.counts
     return total
-
-
-def finish_feeding(job: RegisteredJob) -> None:
-    """Run to their end the chores that still have rows of this job to touch."""
-    for chore in chores.values():
-        while chore.feeds == job.name and chore.step():
-            pass
 
 
 def retry(job: RegisteredJob, keys: Collection[Any] | None = None, *, limit: float = inf) -> int:

@@ -1,12 +1,17 @@
 """The registered jobs, each with its policy, its rows in the database and its backlog in Redis."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from recalc.policy import Policy
 from recalc.schedule.backlog import Backlog
 from recalc.sql.derived import DerivedRows
+from recalc.sql.outcomes import OutcomeWriter
+from recalc.watching.inbox import key_text
+from recalc.watching.paths import Model
+from recalc.watching.reads import undeclared
+from recalc.watching.watches import Watch, watches_of
 
 if TYPE_CHECKING:
     from recalc.models import Derived
@@ -16,7 +21,10 @@ class Definition(Protocol):
     """What the engine asks of a `recalc.Job`, which describes each part."""
 
     name: str
-    model: type["Derived"]
+    depends_on: Sequence[Any] | None
+    ignores: Sequence[Model]
+    version: str
+    freezes: bool
     quiet_ms: int | None
     max_wait_ms: int | None
     batch_size: int | None
@@ -24,6 +32,12 @@ class Definition(Protocol):
     concurrency: int
     memo_fields: tuple[str, ...]
 
+    @property
+    def model(self) -> type["Derived"]: ...
+    @property
+    def source(self) -> Model: ...
+    @property
+    def columns(self) -> Sequence[str]: ...
     def load(self, keys: Sequence[Any]) -> Mapping[Any, Any]: ...
     def compute(self, data: Any) -> Mapping[str, Any]: ...
     def on_change(self, settled: Sequence[Any], parked: Sequence[Any]) -> None: ...
@@ -38,7 +52,19 @@ class RegisteredJob:
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.name = definition.name
-        self.model = definition.model
+
+    @property
+    def model(self) -> type["Derived"]:
+        return self.definition.model
+
+    @property
+    def has_own_model(self) -> bool:
+        """Whether the user's migrations make its table, and not `engine.install`."""
+        return self.model._meta.pk.is_relation
+
+    @property
+    def has_source(self) -> bool:
+        return self.definition.source is not self.model
 
     @property
     def remote(self) -> bool:
@@ -51,7 +77,42 @@ class RegisteredJob:
 
     @cached_property
     def rows(self) -> DerivedRows:
-        return DerivedRows(self.model, self.definition.memo_fields)
+        from recalc.models import Derived
+
+        own = self.definition
+        engine_fields = {field.name for field in Derived._meta.fields}
+        results = [own.source._meta.get_field(name) for name in own.columns] or [
+            field
+            for field in self.model._meta.concrete_fields
+            if field.name not in engine_fields and not field.primary_key
+        ]
+        writer = OutcomeWriter(self.model, results, own.memo_fields)  # type: ignore[arg-type]
+        return DerivedRows(self.model, own.source, writer)
+
+    @cached_property
+    def watches(self) -> list[Watch]:
+        own = self.definition
+        return watches_of(self.name, own.source, own.depends_on or (), own.columns)
+
+    def key_text(self, key: Any) -> str:
+        return key_text(self.model._meta.pk, key)
+
+    def upstream(self) -> Iterator[tuple[Watch, "RegisteredJob"]]:
+        """The jobs whose results this one reads, each with the watch that leads to them."""
+        for other in jobs.values():
+            writer = other.rows.writer
+            for watch in self.watches:
+                read = {column.attname for column in watch.inputs}
+                if watch.model is writer.results_model and read & {*writer.result_fields}:
+                    yield watch, other
+
+    def undeclared(self, tables: set[str]) -> list[str]:
+        """Say which of the tables it should have declared. A job with no `depends_on` need not."""
+        own = self.definition
+        if own.depends_on is None:
+            return []
+        declared = [self.model, own.source, *own.source._meta.get_parent_list(), *own.ignores]
+        return undeclared(self.name, own.source, tables, declared + [w.model for w in self.watches])
 
     @cached_property
     def backlog(self) -> Backlog:

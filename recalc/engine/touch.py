@@ -38,6 +38,21 @@ def touch(
     return generations
 
 
+def touch_unlocked(
+    job: RegisteredJob, keys: set[Any], *, lane: Lane | None = None, waited_ms: int = 0
+) -> set[Any]:
+    """Touch rows for writes made `waited_ms` ago. Returns those that someone else has locked."""
+    if not keys:
+        return set()
+    lane, (quiet_ms, max_wait_ms) = _timing(job, len(keys), lane, hurry=False)
+    waited_ms = min(max(0, waited_ms), quiet_ms)
+    window = quiet_ms - waited_ms, max_wait_ms - waited_ms
+    generations, locked = job.rows.raise_free_generations(keys, lane, *window)
+    if generations:
+        _after_commit(job, generations, lane, window)
+    return locked
+
+
 def touch_new(job: RegisteredJob, keys: Collection[Any], lane: Lane | None = None) -> None:
     lane, window = _timing(job, len(keys), lane, hurry=False)
     _after_commit(job, job.rows.create(keys, lane, *window), lane, window)

@@ -8,15 +8,18 @@ from typing import Any
 from django.db import OperationalError, connection
 
 from recalc.clock import now_ms, retry_at_ms
-from recalc.engine.compute import Failure, Outcomes
+from recalc.compat.django import reading_the_primary
+from recalc.engine.compute import NOTHING, Failure, Outcomes, log_failure
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
 from recalc.errors import PermanentError
 from recalc.outages import LOCK_TIMEOUT, sqlstate
 from recalc.report import Report
+from recalc.sql import one_of
 from recalc.sql.statement import Row
 from recalc.sql.transactions import brief_transaction
-from recalc.states import Lane
+from recalc.states import EXPIRES, Lane
+from recalc.watching.inbox import expire, rows_of, unwatched
 
 LOCK_TIMEOUT_MS = 200
 # After this long spent on locked rows, the rest are left to their next touch or the sweeper.
@@ -50,7 +53,29 @@ def store(
         for key, failure in outcomes.failures.items()
         if key in keys
     ]
-    return writer.settle(results, outcomes.read_at_ms), writer.fail(failures)
+    settled = writer.settle(results, outcomes.read_at_ms)
+    if not job.has_own_model:
+        settled = _store_in_source(job, outcomes, results, settled)
+    failed = writer.fail(failures)
+    expiring = {key: outcomes.results[key].get(EXPIRES) for key, _ in settled}
+    expiring |= {key: getattr(outcomes.failures[key], "expires", None) for key, _ in failed}
+    if times := {job.key_text(key): at for key, at in expiring.items() if at}:
+        expire(job.name, times)
+    return settled, failed
+
+
+def _store_in_source(
+    job: RegisteredJob, outcomes: Outcomes, results: list[Row], settled: list[Row]
+) -> list[Row]:
+    gone = {key for key, _ in settled if outcomes.results[key] is NOTHING}
+    if gone:
+        job.rows.delete(gone, only_current=True)
+    changed = set()
+    if passed := {key for key, _ in settled} - gone:
+        # The job's own triggers watch these columns, to put right what anyone else writes there.
+        with unwatched(job.name):
+            changed = job.rows.writer.write_columns([row for row in results if row[0] in passed])
+    return [(key, key in changed or (is_first and key in passed)) for key, is_first in settled]
 
 
 def _write_isolating(
@@ -58,19 +83,21 @@ def _write_isolating(
 ) -> list[Any]:
     """A row whose result cannot be stored fails alone. Returns the keys found locked."""
 
-    def attempt(some: list[Any]) -> list[Any]:
+    def attempt(some: list[Any], *, notify: bool = True) -> list[Any]:
         try:
-            return _write(job, outcomes, some, report, wait=wait)
+            return _write(job, outcomes, some, report, wait=wait, notify=notify)
         except OperationalError as error:
             if sqlstate(error) != LOCK_TIMEOUT:
                 raise
             return some
 
     def fail(key: Any, error: Exception) -> list[Any]:
-        if outcomes.results.pop(key, None) is None:
-            raise error
+        log_failure(job.name, key, error)
+        outcomes.results.pop(key, None)
         outcomes.failures[key] = unstorable(error)
-        return attempt([key])
+        # If `on_change` is what raises, it may do so for the failure too.
+        [locked] = isolate([key], attempt, lambda *_: attempt([key], notify=False))
+        return locked
 
     return list(chain.from_iterable(isolate(keys, attempt, fail))) if keys else []
 
@@ -81,18 +108,20 @@ def unstorable(error: Exception) -> PermanentError:
 
 
 def _write(
-    job: RegisteredJob, outcomes: Outcomes, keys: list[Any], report: Report, *, wait: bool
+    job: RegisteredJob,
+    outcomes: Outcomes,
+    keys: list[Any],
+    report: Report,
+    *,
+    wait: bool,
+    notify: bool,
 ) -> list[Any]:
-    with brief_transaction():
-        if wait:
-            _limit_lock_wait()
-            held = {row.key for row in job.rows.lock(keys)}
-        else:
-            held = job.rows.try_lock(keys)
+    with reading_the_primary(), brief_transaction():
+        held = _lock(job, keys, wait=wait)
         settled, failed = store(job, outcomes, held)
         newly_settled = [key for key, changed in settled if changed]
         newly_parked = [key for key, changed in failed if changed]
-        if newly_settled or newly_parked:
+        if notify and (newly_settled or newly_parked):
             job.definition.on_change(newly_settled, newly_parked)
 
     parked = sum(isinstance(outcomes.failures[key], PermanentError) for key, _ in failed)
@@ -108,6 +137,18 @@ def _write(
     ]
     # After a wait, a row that is still not held has been deleted.
     return [] if wait else [key for key in keys if key not in held]
+
+
+def _lock(job: RegisteredJob, keys: list[Any], *, wait: bool) -> set[Any]:
+    if wait:
+        _limit_lock_wait()
+    held = {row.key for row in job.rows.lock(keys)} if wait else job.rows.try_lock(keys)
+    if not job.definition.columns:
+        return held
+    source = rows_of(job.rows.writer.results_model).order_by().values_list("pk", flat=True)
+    locking = source.select_for_update(skip_locked=not wait, no_key=True)
+    missing = held.difference(locking.filter(one_of("pk", held)))
+    return held.difference(source.filter(one_of("pk", missing)))
 
 
 def storable(message: str) -> str:

@@ -1,12 +1,16 @@
 from recalc.models.audit import AuditFinding, AuditPartition, AuditRun, AuditSchedule
 from recalc.models.dashboard import Dashboard
 from recalc.models.derived import Derived
+from recalc.models.inbox import Change, Expiry, Walk
 
 __all__ = [
     "AuditFinding",
     "AuditPartition",
     "AuditRun",
     "AuditSchedule",
+    "Change",
     "Dashboard",
     "Derived",
+    "Expiry",
+    "Walk",
 ]

@@ -24,6 +24,8 @@ class AuditRun(models.Model):
     skipped = models.BigIntegerField(default=0, help_text="Frozen, or waiting to be recalculated.")
     unchecked = models.BigIntegerField(default=0, help_text="Met a transient failure.")
 
+    undeclared = models.TextField("forgotten dependencies", default="")
+
     # Added up over all processes.
     load_ms = models.FloatField(default=0)
     compute_ms = models.FloatField(default=0)

@@ -1,6 +1,7 @@
 """The abstract base of a derived model: one row of results for each source row."""
 
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 from django.db import models
 from django.db.backends.utils import truncate_name
@@ -58,6 +59,9 @@ class Derived(models.Model):
 
     objects = DerivedQuerySet.as_manager()
 
+    # Set by `recalc.register`: whether a change has come for a row since it was computed.
+    is_outdated: ClassVar[Callable[[Any], bool]] = lambda _: False
+
     class Meta:
         abstract = True
 
@@ -69,7 +73,11 @@ class Derived(models.Model):
 
     @property
     def state(self) -> State:
-        return State.of(self)
+        """Makes a query, as a write marks the row only through the inbox."""
+        stored = State.of(self)
+        if stored is State.PENDING or self.frozen or not self.is_outdated():
+            return stored
+        return State.PENDING
 
 
 @receiver(class_prepared)

@@ -26,7 +26,7 @@ class AuditRunAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     fieldsets = (
         (None, {"fields": ("started_at", "started_by", "progress", "steps")}),
         ("Rows", {"fields": ("checked", "drifted", "repaired", "skipped", "unchecked")}),
-        (None, {"fields": ("drift",)}),
+        (None, {"fields": ("drift", "undeclared")}),
     )
 
     def has_add_permission(self, request: HttpRequest) -> bool:

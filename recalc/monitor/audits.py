@@ -15,6 +15,8 @@ OVERDUE_S = 26 * 3600
 @watch
 def last_audits() -> Iterator[Finding]:
     for name, job in jobs.items():
+        if not job.has_source:
+            continue
         yield from _last_audit(name, nightly=is_audited_nightly(job))
         for run in AuditRun.objects.filter(job=name, finished_at=None):
             text = f"under way on {name}, begun {duration(run.seconds)} ago: {run.progress}"
@@ -38,6 +40,8 @@ def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:
     if unrepaired > 0:
         cause = f"The last audit of {job} left drifted rows: {unrepaired:,}."
         yield Trouble(cause, "Run `recalc audit --repair`.")
+    for sentence in run.undeclared.splitlines() if run else ():
+        yield Trouble(sentence, "Then run `migrate`.")
     # With no nightly audit none is overdue, so the alert gets nothing to fire on.
     if nightly:
         help_text = "When the last audit finished; 0 before the first."

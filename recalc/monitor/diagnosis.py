@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from recalc.monitor.findings import Trouble
+from recalc.monitor.findings import STUCK_S, Trouble
 from recalc.monitor.overview import JobOverview, Overview
 from recalc.monitor.words import duration, rows
-
-STUCK_S = 60
 
 # Words in Redis's refusal, what they mean, and the next step. The last fits any refusal.
 REFUSALS = (

@@ -23,6 +23,8 @@ from recalc.schedule.tally import Tally
 
 # Counting stops here, so that a scrape costs the same however long the backlog is.
 COUNT_LIMIT = 50_000
+# Live work that has waited this long is stuck.
+STUCK_S = 60
 # Prometheus keeps `job` for itself.
 JOB_LABEL = "recalc_job"
 

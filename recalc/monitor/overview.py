@@ -7,7 +7,7 @@ from typing import Any
 from django.db import DatabaseError, InterfaceError
 
 from recalc.engine.registry import jobs
-from recalc.monitor import audits  # noqa: F401 - registers its watcher
+from recalc.monitor import audits, inbox  # noqa: F401 - these register their watchers
 from recalc.monitor.backlog import StoredBacklog, read_stored
 from recalc.monitor.counters import JOB_COUNTERS
 from recalc.monitor.findings import Fact, Finding, Trouble, app_tally, watchers

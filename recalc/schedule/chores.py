@@ -24,20 +24,16 @@ class Chore:
     parallel: int = 1
     # Any other chore leaves a worker slot free for live edits.
     urgent: bool = False
-    # The job whose rows it touches, if a flush of that job must finish this chore first.
-    feeds: str = ""
 
 
 chores: dict[str, Chore] = {}
 
 
-def chore(
-    name: str, *, every_ms: int, parallel: int = 1, feeds: str = ""
-) -> Callable[[Step], Step]:
+def chore(name: str, *, every_ms: int, parallel: int = 1) -> Callable[[Step], Step]:
     """Register the decorated function as a chore's step."""
 
     def add(step: Step) -> Step:
-        chores[name] = Chore(name, step, every_ms, parallel, feeds=feeds)
+        chores[name] = Chore(name, step, every_ms, parallel)
         return step
 
     return add

@@ -1,19 +1,19 @@
 """Reads, locks and touches the rows of one derived model."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sqlalchemy as sa
 from django.db import models
 from sqlalchemy.dialects.postgresql import insert
 
 from recalc.clock import now_ms
-from recalc.sql.constructs import among, is_false, where
+from recalc.sql.constructs import among, is_false, json_rows, where
 from recalc.sql.outcomes import OutcomeWriter
 from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import Statement, as_json
 from recalc.sql.tables import table_of
-from recalc.states import PENDING, Lane, holds
+from recalc.states import CURRENT, PENDING, Lane, holds
 
 if TYPE_CHECKING:
     from recalc.models import Derived
@@ -37,14 +37,15 @@ class RowState(NamedTuple):
 class DerivedRows:
     """Every writer locks these rows first and in key order, so writers cannot deadlock."""
 
-    def __init__(self, model: type["Derived"], memo_fields: Collection[str]) -> None:
-        primary_key = cast("models.OneToOneField[Any, Any]", model._meta.pk)
+    def __init__(
+        self, model: type["Derived"], source: type[models.Model], writer: OutcomeWriter
+    ) -> None:
         self.model = model
-        self.source = primary_key.related_model
-        self.parse_key = primary_key.target_field.to_python
+        self.source = source
+        self.writer = writer
+        self.parse_key = source._meta.pk.to_python
         self.table = table_of(model)
-        self.key = self.table.c[primary_key.attname]
-        self.writer = OutcomeWriter(model, memo_fields)
+        self.key = self.table.c[model._meta.pk.attname]
 
         columns = self.table.c
         self.is_pending = where(PENDING, self.table)
@@ -63,6 +64,12 @@ class DerivedRows:
         )
         self._raise_one = PreparedStatement(lambda: self._raise(self.key == sa.bindparam("key")))
         self._raise_many = Statement(lambda: self._raise(listed))
+        free = locking.with_for_update(key_share=True, skip_locked=True).correlate(None)
+        self._raise_free = Statement(lambda: self._raise(self.key.in_(free)))
+        self._add_generations = Statement(self._build_add_generations)
+        done = listed, where(CURRENT, self.table)
+        self._delete_current = Statement(lambda: self.table.delete().where(*done))
+        self._delete = Statement(lambda: self.table.delete().where(listed))
         self._create = Statement(self._build_create)
         self._pending_page = Statement(self._build_pending_page)
         self._count_crash = Statement(self._build_count_crash)
@@ -96,11 +103,31 @@ class DerivedRows:
             generations |= self.create(missing, lane, quiet_ms, max_wait_ms)
         return generations, frozen
 
+    def raise_free_generations(
+        self, keys: set[Any], lane: Lane, quiet_ms: int, max_wait_ms: int
+    ) -> tuple[dict[Any, int], set[Any]]:
+        """Return the new generations, and the keys that someone else has locked."""
+        timing = _timing(lane, quiet_ms, max_wait_ms)
+        generations: dict[Any, int] = dict(self._raise_free(keys=as_json(keys), **timing))
+        rest = keys - generations.keys()
+        found = self.read(rest) if rest else []
+        if missing := rest.difference(row.key for row in found):
+            generations |= self.create(missing, lane, quiet_ms, max_wait_ms)
+        return generations, {row.key for row in found if not row.frozen}
+
+    def add_generations(self, amounts: Mapping[Any, int]) -> None:
+        if rows := [row for row in amounts.items() if row[1]]:
+            self._add_generations(rows=as_json(rows))
+
+    def delete(self, keys: Collection[Any], *, only_current: bool = False) -> None:
+        (self._delete_current if only_current else self._delete)(keys=as_json(keys))
+
     def create(
         self, keys: Collection[Any], lane: Lane, quiet_ms: int, max_wait_ms: int
     ) -> dict[Any, int]:
         """Give each source row its derived row, or touch the one that it has."""
-        return dict(self._create(keys=as_json(keys), **_timing(lane, quiet_ms, max_wait_ms)))
+        listed = as_json((key,) for key in keys) if self.source is self.model else as_json(keys)
+        return dict(self._create(keys=listed, **_timing(lane, quiet_ms, max_wait_ms)))
 
     def pending_page(
         self, lane: Lane, after: tuple[int, Any], due_ms: int, limit: int
@@ -140,7 +167,12 @@ class DerivedRows:
         return update.returning(self.key, self.table.c.generation)
 
     def _build_create(self) -> sa.ClauseElement:
-        source_key = table_of(self.source).c[self.source._meta.pk.attname]
+        if self.source is self.model:  # Any key will do: there is no source row to look for.
+            source_key = json_rows("keys", {"key": self.key.type}).c.key
+            wanted: sa.ColumnElement[bool] = sa.true()
+        else:
+            source_key = table_of(self.source).c[self.source._meta.pk.attname]
+            wanted = among(source_key, "keys")
         values: dict[str, Any] = {
             field.attname: self.writer.default_of(field)
             for field in self.model._meta.concrete_fields
@@ -151,7 +183,10 @@ class DerivedRows:
             "stale_since_ms": sa.bindparam("now_ms"),
             "not_before_ms": sa.bindparam("due_ms"),
         }
-        rows = sa.select(*values.values()).where(among(source_key, "keys")).order_by(source_key)
+        if self.model._meta.pk.remote_field is None:
+            # Such rows come and go. Starting from the clock keeps a late write out of a new one.
+            values["generation"] = sa.bindparam("now_ms", type_=sa.BigInteger()) * 1000
+        rows = sa.select(*values.values()).where(wanted).order_by(source_key)
         # SQLite spells this upsert as PostgreSQL does.
         upsert = (
             insert(self.table)
@@ -161,6 +196,12 @@ class DerivedRows:
             )
         )
         return upsert.returning(self.key, self.table.c.generation)
+
+    def _build_add_generations(self) -> sa.ClauseElement:
+        new = json_rows("rows", {"_key": self.key.type, "amount": sa.BigInteger()}).c
+        row = self.table.c
+        update = self.table.update().where(self.key == new["_key"], is_false(row.frozen))
+        return update.values(generation=row.generation + new.amount)
 
     def _build_pending_page(self) -> sa.ClauseElement:
         row = self.table.c

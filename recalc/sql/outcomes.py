@@ -20,22 +20,25 @@ if TYPE_CHECKING:
 class OutcomeWriter:
     """Each write returns `(key, changed)` for the rows that passed the fence."""
 
-    def __init__(self, model: type["Derived"], memo_fields: Collection[str]) -> None:
-        from recalc.models import Derived
-
-        engine_fields = {field.name for field in Derived._meta.fields}
-        self._encoders = {
-            field.attname: encoder_of(field)
-            for field in model._meta.concrete_fields
-            if field.name not in engine_fields and not field.primary_key
-        }
+    def __init__(
+        self,
+        model: type["Derived"],
+        results: Sequence["models.Field[Any, Any]"],
+        memo_fields: Collection[str] = (),
+    ) -> None:
+        self._encoders = {field.attname: encoder_of(field) for field in results}
         self.result_fields = list(self._encoders)
         self.compared_fields = [name for name in self.result_fields if name not in memo_fields]
         self._table = table_of(model)
         self._key = self._table.c[model._meta.pk.attname]
+        # The results are in the derived model's own table, or in a table of the source.
+        self.results_model = results[0].model if results else model
+        self.results_table = table_of(self.results_model)
+        self.results_key = self.results_table.c[self.results_model._meta.pk.attname]
         self._settle = Statement(self._build_settle)
         self._fail = Statement(self._build_fail)
         self._compare = Statement(self._build_compare)
+        self._write_columns = Statement(self._build_write_columns)
 
     def encode(self, key: Any, generation: int, result: Mapping[str, Any]) -> Row:
         """Make a row for `settle` or `compare`. Raises if the result cannot be stored."""
@@ -55,6 +58,10 @@ class OutcomeWriter:
     def settle(self, results: Sequence[Row], read_at_ms: int) -> list[Row]:
         """Write rows of key, generation and then the result fields."""
         return self._settle(rows=as_json(results), read_at_ms=read_at_ms) if results else []
+
+    def write_columns(self, results: Sequence[Row]) -> set[Any]:
+        """Store results in the source's own columns. Returns the keys whose values changed."""
+        return {key for (key,) in self._write_columns(rows=as_json(results))}
 
     def fail(self, failures: Sequence[Row]) -> list[Row]:
         """Write rows of key, generation, message, code, details and the time of the retry.
@@ -77,7 +84,7 @@ class OutcomeWriter:
         return json_rows("rows", {"_key": self._key.type, "_generation": sa.BigInteger()} | columns)
 
     def _incoming_results(self) -> dict[str, sa.ColumnElement[Any]]:
-        kinds = {name: self._table.c[name].type for name in self.result_fields}
+        kinds = {name: self.results_table.c[name].type for name in self.result_fields}
         # JSON arrives as text, since SQLite does not extract a bare `true` or a float unharmed.
         texts = {name: sa.Text() for name, kind in kinds.items() if isinstance(kind, sa.JSON)}
         return {
@@ -86,21 +93,31 @@ class OutcomeWriter:
         }
 
     def _build_compare(self) -> sa.ClauseElement:
-        row, new = self._table.c, self._incoming_results()
-        flags = [differs(row[name], new[name]) for name in self.compared_fields]
+        stored, new = self.results_table.c, self._incoming_results()
+        flags = [differs(stored[name], new[name]) for name in self.compared_fields]
         return sa.select(self._key, *flags).where(
             self._key == new["_key"],
-            row.settled_generation == new["_generation"],
+            self.results_key == new["_key"],
+            self._table.c.settled_generation == new["_generation"],
             sa.or_(sa.false(), *flags),
+        )
+
+    def _build_write_columns(self) -> sa.ClauseElement:
+        stored, new = self.results_table.c, self._incoming_results()
+        changed = sa.or_(*(differs(stored[name], new[name]) for name in self.result_fields))
+        update = self.results_table.update().where(self.results_key == new["_key"], changed)
+        return update.values({name: new[name] for name in self.result_fields}).returning(
+            self.results_key
         )
 
     def _build_settle(self) -> sa.ClauseElement:
         row, new = self._table.c, self._incoming_results()
         generation = new["_generation"]
+        own = self.result_fields if self.results_table is self._table else []
         changed = sa.or_(
             row.settled_generation == 0,
             row.parked_generation > row.settled_generation,
-            *(differs(row[name], new[name]) for name in self.compared_fields),
+            *(differs(row[name], new[name]) for name in self.compared_fields if name in own),
         )
         values: dict[str, Any] = {
             "settled_generation": generation,
@@ -122,7 +139,7 @@ class OutcomeWriter:
         return (
             self._table.update()
             .where(self._key == new["_key"], fence, is_false(row.frozen))
-            .values(values | {name: new[name] for name in self.result_fields})
+            .values(values | {name: new[name] for name in own})
             .returning(self._key, row.changed_generation == row.settled_generation)
         )
 

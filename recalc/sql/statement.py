@@ -1,8 +1,7 @@
 """Runs Core statements on Django's connection."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import cache
@@ -11,12 +10,13 @@ from uuid import UUID
 
 import orjson
 import sqlalchemy as sa
-from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from recalc.compat.django import reading_the_primary, snapshot_transaction
 from recalc.sql.constructs import json_rows
 from recalc.sql.tables import table_of
 
@@ -168,22 +168,9 @@ def _update(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
     return Statement(lambda: update.values({name: new[name] for name in columns}))
 
 
-_in_snapshot = ContextVar("in_snapshot", default=False)
-
-
 @contextmanager
 def snapshot() -> Iterator[None]:
     """Make the reads inside see one moment, without taking any lock. It may be nested."""
-    connection = connections[DEFAULT_DB_ALIAS]
-    if connection.in_atomic_block or _in_snapshot.get():
+    nested = connections[DEFAULT_DB_ALIAS].in_atomic_block
+    with reading_the_primary(), nullcontext() if nested else snapshot_transaction():
         yield
-        return
-    sqlite = connection.vendor == "sqlite"
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN DEFERRED" if sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
-    _in_snapshot.set(True)
-    try:
-        yield
-    finally:
-        _in_snapshot.set(False)
-        transaction.commit()

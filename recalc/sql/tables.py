@@ -27,7 +27,7 @@ _TYPES: list[tuple[type["models.Field[Any, Any]"], TypeEngine[Any]]] = [
 def table_of(model: type[models.Model]) -> sa.Table:
     columns = [
         sa.Column(field.column, _type_of(field), key=field.attname)
-        for field in model._meta.concrete_fields
+        for field in (model._meta.concrete_model or model)._meta.local_concrete_fields
     ]
     return sa.Table(model._meta.db_table, sa.MetaData(), *columns, implicit_returning=False)
 

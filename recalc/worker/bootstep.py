@@ -11,6 +11,7 @@ from recalc.compat.kombu import report_dropped_channels_as_disconnected
 from recalc.schedule.connection import ScheduleDown
 from recalc.worker.broker import Broker, queue_of
 from recalc.worker.dispatcher import Dispatcher
+from recalc.worker.inbox import require_triggers
 
 
 class DispatcherStep(bootsteps.StartStopStep):
@@ -20,6 +21,7 @@ class DispatcherStep(bootsteps.StartStopStep):
 
     def __init__(self, worker: Any, **options: Any) -> None:
         super().__init__(worker, **options)
+        require_triggers()
         self._stop = Event()
         self._thread: Thread | None = None
 

@@ -8,6 +8,7 @@ from recalc.engine.registry import RegisteredJob, jobs
 from recalc.policy import MAX_BATCH_SIZE
 from recalc.schedule.chores import Chore, chores
 from recalc.states import Lane
+from recalc.worker.inbox import inbox_chore
 
 logger = logging.getLogger("recalc")
 
@@ -21,7 +22,7 @@ def all_chores() -> dict[str, Chore]:
         Chore(job.backlog.sweep_chore, partial(sweep, job), job.policy.sweep_ms, urgent=True)
         for job in jobs.values()
     ]
-    return {chore.name: chore for chore in sweeps} | chores
+    return {chore.name: chore for chore in (inbox_chore(), *sweeps)} | chores
 
 
 def sweep(job: RegisteredJob) -> None:

@@ -8,6 +8,7 @@ from celery import shared_task
 from celery.worker.request import Request
 from django.db import close_old_connections
 
+from recalc.compat.django import reading_the_primary
 from recalc.engine.registry import jobs
 from recalc.schedule import leases
 from recalc.worker import execute
@@ -32,7 +33,7 @@ _OPTIONS: dict[str, Any] = {"acks_late": True, "ignore_result": True, "Request":
 @shared_task(name="recalc.batch", **_OPTIONS)
 def batch(job: str, lease: str) -> dict[str, float] | None:
     close_old_connections()
-    with execute.outliving_redis(f"A batch of {job}"):
+    with execute.outliving_redis(f"A batch of {job}"), reading_the_primary():
         if job in jobs:
             return execute.run_batches(jobs[job], lease)
         _abandon(f"job '{job}'", lease)
@@ -43,7 +44,7 @@ def batch(job: str, lease: str) -> dict[str, float] | None:
 @shared_task(name="recalc.chore", send_events=False, **_OPTIONS)
 def chore(name: str, lease: str) -> None:
     close_old_connections()
-    with execute.outliving_redis(f"The chore '{name}'"):
+    with execute.outliving_redis(f"The chore '{name}'"), reading_the_primary():
         if known := all_chores().get(name):
             execute.run_chore(known, lease)
         else:

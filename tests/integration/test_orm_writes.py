@@ -1,13 +1,14 @@
 """Every way of writing through the ORM marks the right orders stale, or is refused."""
 
 import pytest
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import F
 
 from orders.editing import lifecycle
 from orders.models import Line, Order, Totals
 from recalc import FrozenError, Lane
 from recalc.testing import settle
+from tests.support.engine import drain_now
 from tests.support.orders import event_types, line, make_order, totals
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -97,7 +98,7 @@ def test_a_write_marks_its_order_stale_and_no_other(order, other, name):
 def test_a_write_to_a_confirmed_order_is_refused(order, name):
     lifecycle.confirm(order.pk, actor="test")
     before = list(Line.objects.values()), list(Order.objects.values())
-    with pytest.raises(FrozenError, match="is confirmed"):
+    with pytest.raises(IntegrityError, match="A frozen order cannot be changed"):
         WRITES[name][0](order)
     assert (list(Line.objects.values()), list(Order.objects.values())) == before
 
@@ -113,7 +114,7 @@ def test_a_moved_line_marks_both_orders(order, other, name):
 @pytest.mark.parametrize("name", MOVES)
 def test_no_line_moves_into_or_out_of_a_confirmed_order(order, other, name, confirmed):
     lifecycle.confirm({"order": order, "other": other}[confirmed].pk, actor="test")
-    with pytest.raises(FrozenError):
+    with pytest.raises(IntegrityError, match="frozen"):
         MOVES[name](order.lines.get(), other)
     assert (order.lines.count(), other.lines.count()) == (1, 1)
 
@@ -128,6 +129,7 @@ def test_orders_made_in_bulk_get_totals(options):
 
 def test_a_write_to_more_orders_than_fill_a_batch_goes_behind_live_edits():
     Order.objects.bulk_create([Order(currency="EUR") for _ in range(501)])
+    drain_now()
     assert set(Totals.objects.values_list("lane", flat=True)) == {Lane.BULK}
 
 

@@ -10,9 +10,9 @@ from django.test.utils import isolate_apps
 
 from orders.editing import lifecycle
 from recalc import Lane
-from recalc.checks.models import result_faults, source_faults
+from recalc.checks.declarations import result_faults, source_faults
 from recalc.engine import backfill
-from recalc.sources import Touching, TouchingQuerySet
+from recalc.sources import Touching
 from recalc.testing import settle
 from tests.support.orders import make_order, totals
 
@@ -112,11 +112,6 @@ def test_the_lab_passes_the_checks(lab):
     assert checks.run_checks(tags=["recalc"]) == []
 
 
-class Hiding(models.Manager.from_queryset(TouchingQuerySet)):
-    def get_queryset(self):
-        return super().get_queryset().filter(pk__gt=1)
-
-
 def parent(on_delete):
     return models.ForeignKey("self", on_delete, null=True, default=None)
 
@@ -130,9 +125,6 @@ def parent(on_delete):
         ("E022", {"touches": {"totals": "kee"}}),
         ("E023", {"touches": {"totals": "pk"}}),
         ("E023", {"touches": {"totals": "parent"}, "parent": parent(models.CASCADE)}),
-        ("E024", {"plain": models.Manager()}),
-        ("E025", {"objects": Hiding()}),
-        ("E026", {"parent": parent(models.SET_DEFAULT)}),
     ],
 )
 def test_a_model_that_would_miss_writes_is_reported(code, body):
@@ -149,7 +141,7 @@ def test_a_model_that_would_miss_writes_is_reported(code, body):
 def test_a_result_that_cannot_be_stored_is_reported():
     with isolate_apps("orders"):
         body = {"__module__": "orders.models", "picture": models.BinaryField()}
-        [(message, _, _)] = result_faults(type("Thumbnail", (models.Model,), body))
+        [(message, _, _)] = result_faults(type("Thumbnail", (models.Model,), body)._meta.fields)
     assert "'picture'" in message
 
 
@@ -196,7 +188,8 @@ def test_settle_follows_one_job_into_another_but_not_round_a_loop(lab, note):
 
 
 def test_settle_leaves_a_passing_failure_pending(lab):
-    lab.activity.touch(lab.Author.objects.create(habit="away").pk)
+    with transaction.atomic():
+        lab.activity.touch(lab.Author.objects.create(habit="away").pk)
     settle()
     row = lab.Activity.objects.get()
     assert (row.state, row.attempts) == ("pending", 1)

@@ -4,6 +4,7 @@ from django.db import connection
 
 from recalc.audit import runs
 from recalc.audit.chores import continue_audits
+from recalc.watching.inbox import ALL_JOBS, unwatched
 from tests.support.engine import registered
 
 
@@ -21,7 +22,8 @@ def audit(job=registered, **options):
 
 
 def raw(query, *parameters):
-    with connection.cursor() as cursor:
+    """Write behind the triggers' back."""
+    with unwatched(ALL_JOBS), connection.cursor() as cursor:
         cursor.execute(query, parameters)
 
 

@@ -7,6 +7,7 @@ from django.db import connection
 from django.db.models import F
 
 from orders.totals.job import totals_job
+from recalc.engine.drain import drain_all
 from recalc.engine.registry import jobs
 from recalc.schedule import leases
 from recalc.schedule.backlog import Backlog, Claim
@@ -76,6 +77,10 @@ def expire_leases():
     """Returns the batches whose message a dispatcher would send again."""
     client().zadd(LEASES, dict.fromkeys(client().zrange(LEASES, 0, -1), 0) or {"none": 0})
     return leases.expire(registered.policy.lease_ms)
+
+
+def drain_now(job=registered):
+    drain_all(job)
 
 
 def sweep_now():

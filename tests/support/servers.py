@@ -146,8 +146,8 @@ class PostgresServer(Server):
         """The path of a program that came with this server, such as pg_dump."""
         return self.executable.resolve().with_name(name)
 
-    def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
-        with psycopg.connect(self.url, autocommit=True) as connection:
+    def sql(self, query: str, *parameters: object, **options: Any) -> list[tuple[Any, ...]]:
+        with psycopg.connect(self.url, autocommit=True, **options) as connection:
             cursor = connection.execute(query, parameters or None)
             return cursor.fetchall() if cursor.description else []
 

@@ -35,8 +35,8 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -48,6 +48,8 @@ from tests.support.processes import Process, free_port
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.waiting import wait_until
 
+# Arguments for a PostgreSQL connection on which the triggers are silent.
+UNWATCHED: dict[str, Any] = {"options": "-c recalc.unwatched=*"}
 ROOT = Path(__file__).resolve().parents[2]
 FLOWER_LOGIN = ("flower", "test-password")
 PRODUCT_VARIABLES = (
@@ -61,6 +63,17 @@ Env = Mapping[str, str] | None
 def clean_environment() -> dict[str, str]:
     """This process's environment, less whatever could point the product at real servers."""
     return {k: v for k, v in os.environ.items() if not k.startswith(PRODUCT_VARIABLES)}
+
+
+@contextmanager
+def unwatched_sqlite(connection: sqlite3.Connection) -> Iterator[None]:
+    """A transaction in which the triggers are silent."""
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        connection.execute("CREATE TABLE IF NOT EXISTS recalc_unwatched (job text NOT NULL)")
+        connection.execute("INSERT INTO recalc_unwatched VALUES ('*')")
+        yield
+        connection.execute("DELETE FROM recalc_unwatched")
 
 
 class Stack:
@@ -188,14 +201,19 @@ class Stack:
             raise RuntimeError(f"manage.py {args} failed:\n{result.stdout}{result.stderr}")
         return result
 
-    def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
-        """Run and commit one statement, with %s for each parameter, and return its rows."""
+    def sql(self, query: str, *parameters: object, watched: bool = False) -> list[tuple[Any, ...]]:
+        """Run and commit one statement, with %s for each parameter, and return its rows.
+
+        Unless it is `watched`, the triggers stay silent, as for set-up and for planting drift.
+        """
         if self.postgres:
-            return self.postgres.sql(query, *parameters)
+            return self.postgres.sql(query, *parameters, **({} if watched else UNWATCHED))
         file = self.data_dir / "db.sqlite3"
         with closing(sqlite3.connect(file, timeout=60, isolation_level=None)) as connection:
             query = query.replace("%s", "?") if parameters else query
-            return connection.execute(query, parameters).fetchall()
+            writes = query.split()[0].upper() in {"INSERT", "UPDATE", "DELETE", "WITH"}
+            with nullcontext() if watched or not writes else unwatched_sqlite(connection):
+                return connection.execute(query, parameters).fetchall()
 
     @cached_property
     def token(self) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from recalc.compat.django import reading_the_primary
 from recalc.management import subcommands
 from recalc.management.base import DatabaseCommand
 
@@ -19,6 +20,7 @@ class Command(DatabaseCommand):
             summary = (module.__doc__ or "").partition("\n")[0]
             module.add_arguments(choices.add_parser(found.name, help=summary, description=summary))
 
+    @reading_the_primary()
     def handle(self, *args: Any, subcommand: str, **options: Any) -> None:
         _subcommand(subcommand).handle(self, **options)
 

@@ -45,7 +45,9 @@ def handle(command: BaseCommand, *, job: str | None, as_json: bool, **options: A
 
     finished, left_out = [], []
     for chosen in chosen_jobs(job):
-        if chosen.remote and not options["remote"]:
+        if not chosen.has_source:
+            say(f"{chosen.name}: a task stores nothing, so there is nothing to audit.")
+        elif chosen.remote and not options["remote"]:
             say(f"{chosen.name}: NOT audited, as each row may cost a paid call. Add --remote.")
             left_out.append(chosen.name)
         else:
@@ -57,6 +59,8 @@ def handle(command: BaseCommand, *, job: str | None, as_json: bool, **options: A
     if as_json:
         details = {"not_audited": left_out, "runs": [_as_data(run) for run in finished]}
         command.stdout.write(json.dumps(totals | details, indent=2))
+    if forgotten := "\n".join(run.undeclared for run in finished if run.undeclared):
+        raise CommandError(forgotten, returncode=DRIFT_LEFT)
     _fail_unless_clean(totals, audited=bool(finished))
 
 
@@ -123,5 +127,6 @@ def _as_text(run: AuditRun) -> str:
 def _as_data(run: AuditRun) -> dict[str, Any]:
     return {
         **{name: getattr(run, name) for name in ("id", "job", *COUNTS, "seconds", "step_seconds")},
+        "undeclared": run.undeclared.splitlines(),
         "findings": list(run.findings.order_by("pk").values("key", "kind", "detail")),
     }

@@ -7,9 +7,9 @@ from orders.admin import actions, order_list
 from orders.demo.samples import add_samples
 from orders.editing import lifecycle
 from orders.models import Line, Order, ShippingRate, TaxRate
-from orders.totals.repricing import reprice_next_chunk
 from recalc.testing import settle
 from tests.support.admin import LIST, Page, client_with, url_of
+from tests.support.engine import drain_now
 from tests.support.orders import add_line, line, make_order, totals
 
 pytestmark = pytest.mark.django_db
@@ -120,8 +120,7 @@ def test_confirm_takes_only_the_totals_that_were_shown(act, mixed):
 def test_confirm_refuses_a_total_that_a_rate_change_has_overtaken(admin_client):
     TaxRate.objects.create(rate=20)
     order_id = make_order(line(tax_rate=None))
-    while reprice_next_chunk():
-        pass
+    drain_now()
     settle()
     confirm_url = Page.open(admin_client, url_of(order_id)).link("/confirm/")
     review = Page.open(admin_client, confirm_url)

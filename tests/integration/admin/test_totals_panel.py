@@ -8,9 +8,9 @@ from orders.admin import order_page
 from orders.editing import lifecycle
 from orders.models import Order
 from orders.totals.job import totals_job
-from orders.totals.repricing import reprice_next_chunk
 from recalc.testing import settle
 from tests.support.admin import LIST, Page, url_of
+from tests.support.engine import drain_now
 from tests.support.orders import add_line, line, make_order
 
 pytestmark = pytest.mark.django_db
@@ -39,8 +39,7 @@ def test_a_missing_weight_leads_to_the_lines_that_lack_one(visit, admin_client):
     form = Page.open(admin_client, visit(order_id).link("shippingrate/add/?"))
     assert form.inputs.items() >= {"method": "post", "currency": "EUR"}.items()
     form.submit(rate)
-    while reprice_next_chunk():
-        pass
+    drain_now()
     settle()
     page = Page.open(admin_client, visit(order_id).link("unweighed"))
     assert (page.inputs["lines-TOTAL_FORMS"], page.inputs["lines-0-sku"]) == ("1", "BARE")

@@ -1,9 +1,11 @@
 import pytest
 
-from orders.models import RateChange, ShippingRate, TaxRate, rates
-from orders.totals import repricing
+from orders.models import ShippingRate, TaxRate
+from recalc.engine import drain
 from recalc.testing import settle
+from recalc.watching import is_busy
 from tests.support.api import LINE, problem
+from tests.support.engine import registered
 
 BY_TABLE = LINE | {"tax_rate": None}
 POST = {"method": "post", "currency": "EUR", "amount": 5}
@@ -79,7 +81,7 @@ def test_bad_rates_are_refused(api):
         ("shipping", POST | {"method": ""}, "method"),
     ]:
         assert problem(api.post(f"/{table}-rates", fields), 422).startswith(f"{field}: ")
-    assert not RateChange.objects.exists()
+    assert not is_busy()
 
 
 @pytest.mark.parametrize(
@@ -129,20 +131,20 @@ def test_a_change_reprices_what_it_affects_which_reads_as_pending(api, changed, 
 
 
 def test_orders_stay_pending_until_the_change_reaches_them(api, monkeypatch):
-    monkeypatch.setattr(repricing, "CHUNK_ORDERS", 1)
+    monkeypatch.setattr(drain, "WALK_ROWS", 1)
     rate = add(api, "tax", rate=10)
     first, second = api.create(BY_TABLE), api.create(BY_TABLE)
     settle()
     api.patch(rate, {"rate": 20})
     later = api.create(BY_TABLE)
-    repricing.reprice_next_chunk()
+    drain.drain(registered)
     assert [api.get(order).json()["generation"] for order in (first, second)] == [2, 1]
     waiting = api.get(f"{second}/totals")
     assert (waiting.status_code, waiting.json()["state"]) == (202, "pending")
     settle()
     assert [api.totals(order)["total"] for order in (first, second, later)] == ["12.00"] * 3
     assert api.get(later).json()["generation"] == 1
-    assert not RateChange.objects.exists()
+    assert not is_busy()
 
 
 def test_new_rates_revive_a_parked_order_and_a_deletion_parks_it(api):
@@ -179,9 +181,9 @@ def test_new_rates_revive_a_parked_order_and_a_deletion_parks_it(api):
         ),
     ],
 )
-@pytest.mark.parametrize("max_scopes", [0, rates.MAX_SCOPES])
+@pytest.mark.parametrize("max_scopes", [0, drain.MAX_LOOKUP_KEYS])
 def test_every_orm_write_to_a_rate_reprices(api, monkeypatch, write, total, max_scopes):
-    monkeypatch.setattr(rates, "MAX_SCOPES", max_scopes)
+    monkeypatch.setattr(drain, "MAX_LOOKUP_KEYS", max_scopes)
     TaxRate.objects.bulk_create([TaxRate(rate=5), TaxRate(country="DE", rate=10)])
     order = api.create(BY_TABLE, country="DE", region="BY")
     settle()

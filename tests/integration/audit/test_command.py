@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db.transaction import atomic
 
 from orders.totals.job import TotalsJob, totals_job
 from recalc import PermanentError
@@ -104,7 +105,7 @@ def test_a_remote_job_is_audited_only_when_asked(orders, monkeypatch):
 
 
 def test_a_passing_failure_is_neither_drift_nor_proof(lab):
-    lab.activity.touch(lab.Author.objects.create().pk)
+    atomic(lab.activity.touch)(lab.Author.objects.create().pk)
     settle()
     lab.Author.objects.update(habit="away")
     status, out, _ = command("--job=activity", "--json")

@@ -4,11 +4,10 @@ import pytest
 
 from orders.editing import lifecycle
 from orders.models import Order, TaxRate, Totals
-from orders.totals.repricing import reprice_next_chunk
 from recalc.audit import partitions, runs
 from recalc.testing import settle
 from tests.support.audits import audit, counts, finish, found, raw, tamper
-from tests.support.engine import registered
+from tests.support.engine import drain_now, registered
 from tests.support.orders import add_line, event_types, line, make_order, totals
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -77,7 +76,7 @@ def test_an_order_that_a_rate_change_has_not_reached_is_no_drift(reached_meanwhi
     inspection = partitions.inspect(registered, partition)
     assert len(inspection.suspects) == 1
     if reached_meanwhile:
-        reprice_next_chunk()
+        drain_now()
     partitions.checkpoint(registered, partition, inspection)
     assert counts(finish(run)) == (0, 0, 0, 1)
 

@@ -19,6 +19,7 @@ from recalc.worker.execute import run_batch, run_chore
 from tests.support.engine import (
     claim,
     counter,
+    drain_now,
     expire_leases,
     key,
     pass_quiet_window,
@@ -41,6 +42,7 @@ def configure(settings):
 
 def bulk_orders(count):
     Order.objects.bulk_create(Order(currency="EUR") for _ in range(count))
+    drain_now()
 
 
 def test_when_full_the_caller_prices_its_own_order(policy):

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 from django.db import connection, transaction
+from django.db.transaction import atomic
 
 from orders import editing
 from orders.editing import lifecycle
@@ -101,7 +102,7 @@ def test_a_late_batch_touch_or_sweep_leaves_a_confirmed_order_alone():
         add_line(order)
         lifecycle.confirm(order, actor="test")
     TaxRate.objects.update(rate=20)
-    assert totals_job.touch_many([order], skip_frozen=True) == {}
+    assert atomic(totals_job.touch_many)([order], skip_frozen=True) == {}
     pass_quiet_window()
     sweep_now()
     run_due()

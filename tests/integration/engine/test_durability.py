@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from django.db import connection, transaction
+from django.db.transaction import atomic
 from django.test.utils import CaptureQueriesContext
 
 from orders.models import Order, Totals
@@ -179,7 +180,7 @@ def test_an_endless_sweep_starts_over_for_rows_committed_behind_it(policy, monke
     first, *_ = Order.objects.bulk_create(Order(currency="EUR") for _ in range(600))
     sweep_now()
     run_due()
-    totals_job.touch_many([first.pk], lane=Lane.BULK)
+    atomic(totals_job.touch_many)([first.pk], lane=Lane.BULK)
     Totals.objects.filter(pk=first.pk).update(not_before_ms=0)
     monkeypatch.setattr(backlog, "LONGEST_SWEEP_MS", -1)
     sweep_now()

@@ -19,6 +19,7 @@ from tests.support.engine import (
     LEASES,
     claim,
     counter,
+    drain_now,
     expire_leases,
     key,
     pass_quiet_window,
@@ -86,6 +87,7 @@ def fill_every_key(clock):
     run_due()
     orders = [make_order() for _ in range(11)]
     Order.objects.bulk_create(Order(currency="EUR") for _ in range(501))
+    drain_now()
     Order.objects.filter(pk__gt=orders[-1] + 5).delete()
     clock.wait(76_000)
     crashed = claim()
@@ -201,6 +203,7 @@ def test_a_step_back_lengthens_no_pause_and_no_turn(clock):
 
 def test_a_step_back_does_not_keep_bulk_work_to_one_slot(clock):
     Order.objects.bulk_create(Order(currency="EUR") for _ in range(501))
+    drain_now()
     sweep_now()
     client().set("recalc:live-waits", 1, px=HOUR_MS)
     assert [claim().kind, claim().kind] == ["swept", "swept"]

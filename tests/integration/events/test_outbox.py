@@ -6,13 +6,12 @@ from orders.editing import lifecycle
 from orders.events import feed
 from orders.events.payloads import present
 from orders.models import Event, Line, Order, TaxRate
-from orders.totals.repricing import reprice_next_chunk
 from recalc import FrozenError
 from recalc.engine.compute import compute
 from recalc.engine.write import write
 from recalc.report import Report
 from recalc.testing import settle
-from tests.support.engine import registered
+from tests.support.engine import drain_now, registered
 from tests.support.orders import add_line, event_types, line, make_order
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -81,8 +80,7 @@ def test_parking_makes_one_event_however_often_it_is_retried_and_revival_another
     editing.recalculate(order, actor="test")
     settle()
     TaxRate.objects.create(country="DE", rate=19)
-    while reprice_next_chunk():
-        pass
+    drain_now()
     settle()
 
     failed, retried = events()

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import OperationalError
+from django.db.transaction import atomic
 from django.utils import timezone
 
 from orders.models import TaxRate
@@ -60,7 +61,7 @@ def test_busy_workers_are_named_when_nothing_else_explains_a_wait(worker):
 def test_old_bulk_work_is_no_failure(worker):
     order_id = make_order()
     recalc("flush")
-    totals_job.touch_many([order_id], lane=Lane.BULK)
+    atomic(totals_job.touch_many)([order_id], lane=Lane.BULK)
     advance(3_600_000)
     found = status()
     assert found["healthy"]
@@ -149,6 +150,6 @@ def test_a_bad_id_revives_nothing(given, message):
 
 def test_ids_need_a_job_where_there_are_several(monkeypatch):
     order_id = park()
-    monkeypatch.setitem(jobs, "other", totals_job)
+    monkeypatch.setitem(jobs, "other", jobs["totals"])
     assert "--job" in recalc("retry", str(order_id))[1]
     assert recalc("retry", str(order_id), "--job=totals") == ("totals: 1 sent for a retry.\n", None)

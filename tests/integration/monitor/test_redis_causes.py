@@ -25,14 +25,14 @@ def redis(redis_server):
     ("command", "cause"),
     [
         ("CONFIG SET maxmemory 1", "Redis is full"),
-        (f"REPLICAOF 127.0.0.1 {free_port()}", "Redis is a read-only replica"),
+        ("REPLICAOF 127.0.0.1 {port}", "Redis is a read-only replica"),
         ("CONFIG SET min-replicas-to-write 1", "It says: NOREPLICAS"),
         ("ACL SETUSER default -@scripting", "Redis refuses the engine's scripts"),
     ],
 )
 def test_a_redis_that_refuses_is_not_taken_for_a_lack_of_workers(redis, command, cause):
     assert causes() == ""
-    redis.execute_command(*command.split())
+    redis.execute_command(*command.format(port=free_port()).split())
     assert cause in causes()
     assert "No worker" not in causes()
     assert workers_running() is None

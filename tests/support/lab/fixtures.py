@@ -1,3 +1,5 @@
+import sys
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -5,23 +7,43 @@ from django.apps import apps
 from django.db import connection
 from django.test import modify_settings
 
+from recalc.engine import install
 from recalc.engine.registry import jobs
+
+
+@contextmanager
+def installed(app):
+    """An app's models by name, with their tables and triggers, for the length of the block."""
+    others = set(jobs)
+    with modify_settings(INSTALLED_APPS={"append": app}):
+        models = list(apps.get_app_config(app.rpartition(".")[2]).get_models())
+        with connection.schema_editor() as editor:
+            for model in models:
+                editor.create_model(model)
+        install.install()
+        try:
+            defined = {name: job.definition for name, job in jobs.items()}
+            yield SimpleNamespace(**{model.__name__: model for model in models}, **defined)
+        finally:
+            own = [jobs.pop(name) for name in jobs.keys() - others]
+            install.install()
+            with connection.schema_editor() as editor:
+                for model in *(job.model for job in own if not job.has_own_model), *models[::-1]:
+                    editor.delete_model(model)
+            sys.modules.pop(f"{app}.derived", None)
 
 
 @pytest.fixture
 def lab(transactional_db):
-    """The lab's models and jobs by name, installed for this test alone."""
-    with modify_settings(INSTALLED_APPS={"append": "tests.support.lab"}):
-        models = list(apps.get_app_config("lab").get_models())
-        with connection.schema_editor() as editor:
-            for model in models:
-                editor.create_model(model)
-        defined = {name: job.definition for name, job in jobs.items()}
-        yield SimpleNamespace(**{model.__name__: model for model in models}, **defined)
-        del jobs["summary"], jobs["activity"]
-        with connection.schema_editor() as editor:
-            for model in reversed(models):
-                editor.delete_model(model)
+    with installed("tests.support.lab") as app:
+        yield app
+
+
+@pytest.fixture
+def shop(transactional_db):
+    with installed("tests.support.shop") as app:
+        app.reindexed = sys.modules["tests.support.shop.derived"].reindexed
+        yield app
 
 
 @pytest.fixture

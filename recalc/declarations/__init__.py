@@ -1,0 +1,1 @@
+"""Jobs that need no model and no migration: `derived`, `annotated` and `debounced`."""
