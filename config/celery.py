@@ -1,48 +1,28 @@
 """The Celery app behind `celery -A config worker` and `celery -A config flower`."""
 
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 from celery import Celery, signals
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from config.flower import secure_flower, show_arguments_and_results
+from config.flower import prepare_flower, show_arguments_and_results
 from config.startup import adopt_pricing_settings, log_backends, relax_garbage_collection
 from recalc.compat.flower import before_flower_listens
-from recalc.worker import install
+from recalc.worker import broker_settings, install
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
-
-
-def broker_url(redis_url: str) -> str:
-    """Spell a redis-py URL the way Celery does; the two differ for Unix sockets."""
-    if not redis_url.startswith("unix://"):
-        return redis_url
-    return re.sub(r"(?<=[?&])db=", "virtual_host=", redis_url).replace("unix", "redis+socket", 1)
-
-
-def broker_tls(redis_url: str) -> dict[str, str] | None:
-    """Have Celery verify the server's certificate, which unlike redis-py it skips by default."""
-    url = urlsplit(redis_url)
-    if url.scheme != "rediss":
-        return None
-    given = {name: value for name, value in parse_qsl(url.query) if name.startswith("ssl_")}
-    return {"ssl_cert_reqs": "required"} | given
-
 
 app = Celery("order-recalc")
 # Celery has put the current directory first, where a user's `config.py` would hide our package.
 sys.path.append(sys.path.pop(sys.path.index(str(Path.cwd()))))
+app.conf.update(broker_settings(settings.RECALC_REDIS_URL))
+# A publish to a hung Redis must fail quickly; the lease or the sweep makes up for it.
+app.conf.broker_transport_options["max_retries"] = 0
 app.conf.update(
-    broker_url=broker_url(settings.RECALC_REDIS_URL),
-    broker_use_ssl=broker_tls(settings.RECALC_REDIS_URL),
-    # A publish to a hung Redis must fail quickly; the lease or the sweep makes up for it.
-    broker_transport_options={"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0},
     task_publish_retry=False,
     # Workers, on the other hand, wait for Redis for as long as it takes.
     broker_connection_retry_on_startup=True,
@@ -59,7 +39,7 @@ app.conf.update(
     CELERY_DB_REUSE_MAX=1_000_000,
 )
 install(app)
-before_flower_listens(secure_flower)
+before_flower_listens(prepare_flower)
 show_arguments_and_results()
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from recalc.conf import AnyCase, Flag, Settings
+from recalc.schedule.address import Address
 
 # Kubernetes sets these for a service that is named "orders" or "recalc-web".
 _SERVICE_LINK = re.compile(r"\w+_(SERVICE_HOST|PORT(_\w+)?)")
@@ -45,13 +46,18 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _redis_url(url: str) -> str:
+    Address.parse(url.strip())
+    return url.strip()
+
+
 class Environment(Settings):
     data_dir: str = ""
     database_url: Annotated[str, _url("postgresql", "postgres", "sqlite")] = Field(
         default="", repr=False
     )
     database_prepare: Flag = True
-    redis_url: Annotated[str, _url("redis", "rediss", "unix")] = Field(default="", repr=False)
+    redis_url: Annotated[str, AfterValidator(_redis_url)] = Field(default="", repr=False)
 
     secret_key: str = Field(default="", repr=False)
     allowed_hosts: str = "localhost,127.0.0.1,[::1]"

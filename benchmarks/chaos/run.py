@@ -19,6 +19,7 @@ from benchmarks.chaos.faults import Cluster
 from benchmarks.data import populate
 from benchmarks.load import Answer, Request, send
 from tests.support.receiver import Receiver
+from tests.support.sentinel import SentinelGroup
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 
@@ -39,22 +40,26 @@ class Outcome:
     breaches: list[str] = field(default_factory=list)
 
 
-def run_chaos(stack: Stack, *, edits: int, faults: int, seed: int) -> Outcome:
-    """The stack needs ORDERS_WEBHOOKS_ALLOW_PRIVATE. The seed fixes the edits and the faults."""
+def run_chaos(stack: Stack, *, edits: int, rounds: int, stall_s: float, seed: int) -> Outcome:
+    """Inject each kind of fault `rounds` times. The seed fixes the edits and the faults.
+
+    The stack needs ORDERS_WEBHOOKS_ALLOW_PRIVATE. `stall_s` is the length of a pause.
+    """
     outcome, chance = Outcome(), random.Random(seed)
     feed: list[dict[str, Any]] = []
     finished = threading.Event()
-    with Receiver() as receiver, ThreadPoolExecutor(1) as pool:
+    with Receiver() as receiver, SentinelGroup() as redis, ThreadPoolExecutor(1) as pool:
         receiver.subscribe(stack)
         ids = populate(stack, max(1, edits // EDITS_PER_ORDER), lines=FIRST_LINES, seed=seed)
-        cluster = Cluster(stack, chance)
+        cluster = Cluster(stack, redis, chance, stall_s)
+        schedule = _schedule(cluster, rounds, chance)
         requests = _edits(ids, random.Random(seed))
         reader = pool.submit(_read_feed, stack.http, feed, finished)
         try:
             acknowledged: list[Answer] = []
-            for number, fault in enumerate(_schedule(cluster, faults, chance), 1):
-                quota = edits * number // faults - len(acknowledged)
-                answers = _edit_through(stack, requests, fault, quota, chance.uniform(0, 1))
+            for number, fault in enumerate(schedule, 1):
+                quota = edits * number // len(schedule) - len(acknowledged)
+                answers = _edit_through(cluster, requests, fault, quota, chance.uniform(0, 1))
                 acknowledged += [answer for answer in answers if answer.status == 202]
                 outcome.statuses.update(answer.status for answer in answers)
                 outcome.faults[fault.__name__] += 1
@@ -62,6 +67,7 @@ def run_chaos(stack: Stack, *, edits: int, faults: int, seed: int) -> Outcome:
             began = time.monotonic()
             wait_until(lambda: not oracle.stale_count(stack), CATCH_UP_S, what="all totals")
             outcome.caught_up_s = time.monotonic() - began
+            outcome.breaches += verdict.stuck(cluster)
             [(outcome.events,)] = stack.sql("SELECT count(*) FROM orders_event")
             with suppress(TimeoutError):  # The checks below say what is missing.
                 wait_until(
@@ -75,7 +81,7 @@ def run_chaos(stack: Stack, *, edits: int, faults: int, seed: int) -> Outcome:
 
     expected = oracle.expected_totals(stack)
     outcome.webhook_requests = len(receiver.requests)
-    outcome.breaches = [
+    outcome.breaches += [
         *verdict.lost_edits(stack, acknowledged),
         *oracle.wrong_totals(stack, expected),
         *verdict.torn_events(stack, feed, FIRST_LINES),
@@ -87,11 +93,12 @@ def run_chaos(stack: Stack, *, edits: int, faults: int, seed: int) -> Outcome:
     return outcome
 
 
-def _schedule(cluster: Cluster, faults: int, chance: random.Random) -> list[Callable[[], None]]:
-    kinds = cluster.faults()
-    chosen = [kinds[number % len(kinds)] for number in range(faults)]
+def _schedule(cluster: Cluster, rounds: int, chance: random.Random) -> list[Callable[[], None]]:
+    chosen = cluster.faults() * rounds
     chance.shuffle(chosen)
-    return chosen
+    # One loss of keys comes last, where no later edit or wipe can hide an order that it strands.
+    chosen.remove(cluster.lose_redis_keys)
+    return [*chosen, cluster.lose_redis_keys]
 
 
 def _edits(ids: range, chance: random.Random) -> Iterator[Request]:
@@ -106,7 +113,11 @@ def _edits(ids: range, chance: random.Random) -> Iterator[Request]:
 
 
 def _edit_through(
-    stack: Stack, requests: Iterator[Request], fault: Callable[[], None], quota: int, after_s: float
+    cluster: Cluster,
+    requests: Iterator[Request],
+    fault: Callable[[], None],
+    quota: int,
+    after_s: float,
 ) -> list[Answer]:
     """Edit until the fault has come and gone, and `quota` edits have been acknowledged."""
     answers: list[Answer] = []
@@ -121,7 +132,8 @@ def _edit_through(
         while not striking.done() or quota > 0:
             if time.monotonic() > give_up_at:
                 raise TimeoutError(f"Edits did not recover from {fault.__name__}.")
-            run = send(stack.url, requests, token=stack.token, seconds=1)
+            cluster.editing.wait()
+            run = send(cluster.stack.url, requests, token=cluster.stack.token, seconds=1)
             answers += run.answers
             quota -= len(run.accepted)
         striking.result()

@@ -6,8 +6,10 @@ from decimal import Decimal
 from typing import Any
 
 from benchmarks import oracle
+from benchmarks.chaos.faults import Cluster
 from benchmarks.load import Answer
 from tests.support.stack import Stack
+from tests.support.waiting import wait_until
 
 Event = Mapping[str, Any]
 
@@ -21,6 +23,22 @@ def lost_edits(stack: Stack, acknowledged: Sequence[Answer]) -> Iterator[str]:
         if stored.get(edit["added"][0]) != (edit["id"], sku):
             yield f"The acknowledged line {sku} is not in order {edit['id']}."
     yield from (f"Two edits got order and generation {k}." for k, n in generations.items() if n > 1)
+
+
+def stuck(cluster: Cluster) -> Iterator[str]:
+    """With every total current, nothing may be left in the schedule, and nothing has exited."""
+
+    def leftovers() -> list[str]:
+        names = "waiting", "due", "held", "leased", "ready", "pieces", "batches"
+        return [name for name in names if cluster.schedule.exists(f"recalc:job:totals:{name}")]
+
+    try:
+        wait_until(lambda: not leftovers())
+    except TimeoutError:
+        yield f"Redis still holds {leftovers()}."
+    for process in cluster.web, *cluster.workers:
+        if process.returncode is not None:
+            yield f"{process.log_file.stem} exited with status {process.returncode}."
 
 
 def torn_events(stack: Stack, events: Sequence[Event], first_lines: int) -> Iterator[str]:

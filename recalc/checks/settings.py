@@ -10,6 +10,7 @@ from django.db import connection
 
 from recalc.engine.registry import jobs
 from recalc.policy import Policy
+from recalc.schedule.address import Address
 
 
 @checks.register("recalc")
@@ -26,9 +27,9 @@ def check_policies(**_: Any) -> list[checks.CheckMessage]:
 @checks.register("recalc")
 def check_services(**_: Any) -> list[checks.CheckMessage]:
     errors: list[checks.CheckMessage] = []
-    if not getattr(settings, "RECALC_REDIS_URL", None):
+    if fault := _fault_of_redis_url():
         hint = "Set it to a URL such as redis://localhost:6379/0."
-        errors.append(checks.Error("RECALC_REDIS_URL is not set.", hint=hint, id="recalc.E003"))
+        errors.append(checks.Error(fault, hint=hint, id="recalc.E003"))
     if connection.vendor not in {"postgresql", "sqlite"}:
         message = f"{connection.display_name} is not supported."
         errors.append(checks.Error(message, hint="Use PostgreSQL or SQLite.", id="recalc.E004"))
@@ -45,3 +46,13 @@ def check_services(**_: Any) -> list[checks.CheckMessage]:
         hint = "Install psycopg 3, which Django then prefers."
         errors.append(checks.Error("psycopg2 is not supported.", hint=hint, id="recalc.E004"))
     return errors
+
+
+def _fault_of_redis_url() -> str:
+    if not (url := getattr(settings, "RECALC_REDIS_URL", None)):
+        return "RECALC_REDIS_URL is not set."
+    try:
+        Address.parse(url)
+    except ValueError as error:
+        return f"RECALC_REDIS_URL: {error}."
+    return ""

@@ -13,6 +13,8 @@ from redis.backoff import NoBackoff
 from redis.commands.core import Script
 from redis.retry import Retry
 
+from recalc.schedule.address import Address
+
 logger = logging.getLogger("recalc")
 
 T = TypeVar("T")
@@ -26,8 +28,7 @@ REST_S = 2.0
 
 @cache
 def client(timeout_s: float = WORKER_TIMEOUT_S) -> Redis:
-    return Redis.from_url(
-        settings.RECALC_REDIS_URL,
+    return Address.parse(settings.RECALC_REDIS_URL).client(
         socket_timeout=timeout_s,
         socket_connect_timeout=timeout_s,
         retry=Retry(NoBackoff(), 0),

@@ -1,8 +1,9 @@
-"""Runs the dispatcher on a thread of the worker's parent process."""
+"""What we add to the worker's parent process."""
 
 import os
 from contextlib import suppress
 from threading import Event, Thread
+from time import monotonic, sleep
 from typing import Any
 
 from celery import bootsteps
@@ -13,9 +14,11 @@ from recalc.worker.broker import Broker, queue_of
 from recalc.worker.dispatcher import Dispatcher
 from recalc.worker.inbox import require_triggers
 
+RECONNECT_S = 2.0
+
 
 class DispatcherStep(bootsteps.StartStopStep):
-    """A thread, because the worker's own timer stalls for seconds while Redis restarts."""
+    """Runs the dispatcher on a thread: the worker's own timer stalls while Redis restarts."""
 
     requires = ("celery.worker.components:Pool",)
 
@@ -30,6 +33,8 @@ class DispatcherStep(bootsteps.StartStopStep):
             return
 
         report_dropped_channels_as_disconnected()
+        # Celery takes the refusals of a full or demoted Redis for channel errors, and would exit.
+        worker.app.conf.broker_channel_error_retry = True
 
         def slots() -> int:
             # With --autoscale, offering the maximum is what makes the pool grow.
@@ -55,3 +60,15 @@ class DispatcherStep(bootsteps.StartStopStep):
 
     def terminate(self, worker: Any) -> None:
         self.stop(worker)
+
+
+class ReconnectPacer(bootsteps.StartStopStep):
+    """Celery backs off from a broker that is down, but spins on one that answers and refuses."""
+
+    _next_try = 0.0
+
+    def stop(self, consumer: Any) -> None:
+        # The consumer also stops its steps between attempts, while its state is still RUN.
+        if consumer.blueprint.state == bootsteps.RUN:  # type: ignore[attr-defined]
+            sleep(max(0, self._next_try - monotonic()))
+            self._next_try = monotonic() + RECONNECT_S

@@ -18,6 +18,13 @@ def queue_of(app: Celery) -> Any:
     return app.amqp.router.route({}, tasks.batch.name)["queue"]
 
 
+def _untraced(lease: str) -> dict[str, Any]:
+    """Headers that tell Sentry not to sample a task. Idle chores would use up its quota."""
+    # It reads them from this nested key, and would otherwise overwrite them as they are sent.
+    unsampled = {"sentry-trace": f"{lease}-{lease[:16]}-0"}
+    return {"headers": unsampled, "sentry-propagate-traces": False}
+
+
 class Broker:
     """Has a connection of its own: the worker's parent forks, so a pool's lock is not safe."""
 
@@ -42,7 +49,7 @@ class Broker:
         self._send(tasks.batch.name, (claim.job, claim.lease), shown)
 
     def send_chore(self, name: str, lease: str) -> None:
-        self._send(tasks.chore.name, (name, lease), name)
+        self._send(tasks.chore.name, (name, lease), name, _untraced(lease))
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -50,12 +57,15 @@ class Broker:
             with suppress(Exception):  # It is being closed because it is broken.
                 connection.release()
 
-    def _send(self, task: str, args: tuple[str, str], shown: str) -> None:
+    def _send(
+        self, task: str, args: tuple[str, str], shown: str, headers: dict[str, Any] | None = None
+    ) -> None:
         self._had_room = False
         self._app.send_task(
             task,
             args,
             argsrepr=shown,
+            headers=headers,
             queue=self._queue,
             connection=self._connect(),
             time_limit=ceil(Policy.configured().timeout_ms / 1000),

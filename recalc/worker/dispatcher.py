@@ -48,7 +48,7 @@ class Dispatcher:
                 wait_ms = self.tick()
             except Exception as error:
                 if not failing:
-                    logger.warning("Dispatch is paused: %r", error)
+                    logger.warning("Dispatch is paused: %s: %s", type(error).__name__, error)
                 failing, wait_ms = True, ERROR_TICK_MS
                 self._broker.close()
             else:

@@ -7,7 +7,7 @@ from benchmarks.oracle import expected_totals
 
 def test_nothing_is_lost_or_wrong_after_one_fault_of_each_kind(make_stack):
     stack = make_stack(env={"ORDERS_WEBHOOKS_ALLOW_PRIVATE": "1", "RECALC_LEASE_MS": "3000"})
-    outcome = run_chaos(stack, edits=1500, faults=8, seed=7)
+    outcome = run_chaos(stack, edits=1500, rounds=1, stall_s=4, seed=7)
     assert outcome.breaches == []
     assert outcome.statuses[202] >= 1500
     assert outcome.events > 60

@@ -65,3 +65,16 @@ def test_the_task_list_shows_short_arguments_and_results(make_stack):
     assert {task["name"] for task in tasks} == {"recalc.batch"}
     assert "totals: 1 row, live" in {task["args"] for task in tasks}
     assert max(len(task["result"]) for task in tasks) < 200
+
+
+def test_password_guessing_is_slowed_for_the_guesser_alone(make_stack):
+    flower = make_stack().start_flower()
+    assert {status(flower, login) for login in (None, FLOWER_LOGIN) * 12} == {401, 200}
+
+    guesses = [status(flower, ("flower", f"guess-{number}")) for number in range(12)]
+
+    assert guesses == [401] * 10 + [429] * 2
+    assert status(flower, FLOWER_LOGIN) == 429
+    elsewhere = httpx.HTTPTransport(local_address="127.0.0.2")
+    with httpx.Client(transport=elsewhere, trust_env=False, timeout=60) as colleague:
+        assert colleague.get(flower.url, auth=FLOWER_LOGIN).status_code == 200

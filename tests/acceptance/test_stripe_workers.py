@@ -42,6 +42,19 @@ def status(stack):
     return json.loads(stack.manage("recalc", "status", "--json", check=False).stdout)
 
 
+def test_an_answer_of_zero_replaces_a_stored_tax(start, stripe):
+    stack = start(RECALC_QUIET_MS="50")
+    stack.start_worker("--concurrency=1")
+    order = create(stack)
+    assert totals(stack, order).json()["tax"] == "19.00"
+
+    stack.http.patch(f"/api/orders/{order['id']}", json={"country": "FR"}).raise_for_status()
+
+    figures = totals(stack, order).json()
+    assert (figures["tax"], figures["total"], len(stripe.calls)) == ("0.00", "100.00", 2)
+    assert [row["reason"] for row in figures["tax_by_rate"]] == ["not_collecting"]
+
+
 def test_forty_rapid_edits_make_one_call(start, stripe):
     # Wide windows, so that a busy machine cannot turn one burst into two.
     stack = start(RECALC_QUIET_MS="3000", RECALC_MAX_WAIT_MS="60000")

@@ -17,9 +17,10 @@ OTHER_NAMES = {
 
 
 def find(name: str) -> str | None:
-    """Return the program's path. Debian keeps some off PATH, so look there too."""
+    """Return the program's path. Debian keeps some off PATH, and puts a wrapper on RabbitMQ's."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    path = os.pathsep.join([*os.get_exec_path(), *map(str, debian), "/usr/sbin"])
+    folders = ["/usr/lib/rabbitmq/bin", *os.get_exec_path(), *map(str, debian), "/usr/sbin"]
+    path = os.pathsep.join(folders)
     found = (shutil.which(each, path=path) for each in (name, *OTHER_NAMES.get(name, ())))
     return next(filter(None, found), None)
 

@@ -104,7 +104,8 @@ class RedisServer(Server):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+        login = f":{self.settings['requirepass']}@" if "requirepass" in self.settings else ""
+        self.url = f"redis://{login}127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url, socket_timeout=30, retry=Retry(NoBackoff(), 1))
 
     def _launch(self) -> Process:
@@ -161,6 +162,12 @@ class PostgresServer(Server):
         """Turn this standby into a primary, with no standby of its own to wait for."""
         self.configure("synchronous_standby_names", "")
         assert self.sql("SELECT pg_promote()") == [(True,)]
+
+    def follow(self, primary: Self) -> None:
+        """Start this stopped server afresh, at the same address, as a standby."""
+        shutil.rmtree(self.cluster)
+        self._primary = primary
+        self.start()
 
     def _create_cluster(self) -> None:
         command: list[str | Path]

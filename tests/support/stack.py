@@ -130,20 +130,29 @@ class Stack:
         self.standby = self._cleanup.enter_context(
             PostgresServer(durable=primary.durable, standby_of=primary)
         )
-        primary.configure("synchronous_standby_names", "*")
-        in_step = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"
-        wait_until(lambda: primary.sql(in_step), what="the standby to catch up")
+        self.wait_for_standby()
         hosts = f"127.0.0.1:{self.standby.port},127.0.0.1:{primary.port}"
         self.env["DATABASE_URL"] = (
             f"postgresql://postgres@{hosts}/postgres?target_session_attrs=read-write"
         )
         return self.standby
 
+    def wait_for_standby(self) -> None:
+        """After a failover, the old primary is first rebuilt as the standby."""
+        primary = self.postgres
+        assert primary
+        if not self.standby.running:
+            self.standby.follow(primary)
+        primary.configure("synchronous_standby_names", "*")
+        [(written,)] = primary.sql("SELECT pg_current_wal_flush_lsn()")
+        in_step = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync' AND flush_lsn >= %s"
+        wait_until(lambda: primary.sql(in_step, written), what="the standby to catch up")
+
     def fail_over_postgres(self) -> None:
         assert self.postgres
         self.postgres.kill()
         self.standby.promote()
-        self.postgres = self.standby
+        self.postgres, self.standby = self.standby, self.postgres
 
     def spawn(self, name: str, *python_arguments: str, env: Env = None) -> Process:
         """Start `python ARGUMENTS` in this stack's environment, without waiting for it."""

@@ -10,9 +10,7 @@ from unittest import mock
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
-from kombu import Connection
 
-from config.celery import broker_tls, broker_url
 from config.datadir import DataDir
 from config.environment import Environment
 from config.logs import JsonFormatter
@@ -158,18 +156,6 @@ def test_a_socket_link_that_points_elsewhere_is_refused(tmp_path):
             data.redis_socket()
     finally:
         link.unlink()
-
-
-def test_celery_gets_the_same_socket_and_database_number():
-    assert broker_url("unix:///run/r.sock?db=3") == "redis+socket:///run/r.sock?virtual_host=3"
-
-
-@pytest.mark.parametrize("query", ["", "?ssl_ca_certs=/etc/ca.pem"])
-def test_celery_never_skips_certificate_checks_unasked(query):
-    url = f"rediss://cache.example{query}"
-    tls = Connection(broker_url(url), ssl=broker_tls(url)).ssl
-
-    assert tls.get("ssl_cert_reqs", "required") == "required"  # redis-py's default
 
 
 def test_json_logs_hold_extra_fields_and_the_exception_on_one_line():

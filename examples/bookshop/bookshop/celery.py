@@ -3,10 +3,11 @@ import os
 from celery import Celery
 from django.conf import settings
 
-from recalc.worker import install
+from recalc.worker import broker_settings, install
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "bookshop.settings")
 
-app = Celery("bookshop", broker=settings.RECALC_REDIS_URL)
+app = Celery("bookshop")
+app.conf.update(broker_settings(settings.RECALC_REDIS_URL))
 app.conf.worker_prefetch_multiplier = 1
 install(app)

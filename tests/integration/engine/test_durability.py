@@ -1,6 +1,7 @@
 """No accepted edit is lost, wherever a process dies and whatever Redis forgets."""
 
 import threading
+import time
 
 import pytest
 from django.db import connection, transaction
@@ -15,6 +16,7 @@ from recalc.schedule import backlog, leases
 from recalc.schedule import connection as schedule
 from recalc.schedule.connection import client
 from recalc.worker.execute import run_batch
+from recalc.worker.sweeper import LIVE_GRACE_MS
 from tests.support.engine import (
     LEASES,
     Elsewhere,
@@ -37,10 +39,11 @@ def assert_settled_once(order):
     assert (totals(order).state, event_types(order)) == ("current", ["order.priced"])
 
 
-def test_redis_hears_of_an_edit_only_after_its_commit():
+def test_redis_hears_of_an_edit_only_after_its_commit_however_late(policy):
     order = make_order()
     pass_quiet_window()
     run_due()
+    policy(quiet_ms=20, max_wait_ms=40)
     edited, commit = threading.Event(), threading.Event()
 
     def slow_edit():
@@ -51,12 +54,12 @@ def test_redis_hears_of_an_edit_only_after_its_commit():
 
     editor = Elsewhere(slow_edit)
     assert edited.wait(60)
+    time.sleep((40 + LIVE_GRACE_MS + 50) / 1000)
     sweep_now()
     assert (token(order), run_due()) == (None, [])
     commit.set()
     editor.result()
-    pass_quiet_window()
-    run_due()
+    wait_until(run_due, timeout=10)
     assert (totals(order).total, totals(order).state) == (2000, "current")
 
 
