@@ -1,5 +1,7 @@
 """Every setting comes from the environment; docs/configuration.md lists the variables."""
 
+import shlex
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -15,12 +17,19 @@ from config.environment import Environment, app_settings, variables
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Order] run
 
 _env = Environment.parse(variables())
-globals().update(app_settings())
 
 _source = Path(__file__).resolve().parent.parent
 _home = _source if (_source / "manage.py").exists() else Path.cwd()
 DATA_DIR = Path(_env.data_dir or _home / ".data").expanduser().resolve()
 _data = DataDir(DATA_DIR)
+
+# How pages spell a command, so that it works from any directory.
+RECALC_COMMAND = shlex.join(
+    [sys.executable, str(_source / "manage.py")]
+    if (_source / "manage.py").exists()
+    else [sys.executable, "-P", "-m", "config"]
+)
+globals().update(app_settings())
 
 # Security
 
@@ -114,7 +123,7 @@ INSTALLED_APPS = [
     "recalc",
     "axes",
     "ninja",  # serves the API docs' assets, which would otherwise come from a CDN
-    "django.contrib.admin",
+    "orders.desk.apps.DeskConfig",  # Django's admin
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

@@ -28,6 +28,8 @@ class Policy(Settings):
 
     redis_url: str = Field(default="", repr=False)
     flower_url: str = ""
+    # What runs a management command in this install, for the advice on pages.
+    command: str = "python manage.py"
 
     quiet_ms: NonNegativeInt = 750
     max_wait_ms: NonNegativeInt = 5000

@@ -4,7 +4,6 @@ from orders.admin import (  # noqa: F401
     deliveries,
     orders,
     rates,
-    site,
     tokens,
     users,
     webhooks,

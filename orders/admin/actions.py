@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import monotonic
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -14,12 +15,17 @@ from django.views.decorators.http import require_POST
 
 import recalc
 from orders import editing
-from orders.admin import fields, pages
-from orders.admin.lookups import parse_id, parse_ids, with_totals
+from orders.admin import fields, history, pages
+from orders.admin.lookups import with_totals
+from orders.admin.search import parse_id, parse_ids
+from orders.admin.seen import Seen
 from orders.admin.summary import Summary, order_url
+from orders.desk import notices
 from orders.editing import lifecycle
 from orders.errors import NotConfirmableError, OrderChangedError, OrderNotFoundError
-from orders.models import Order, Status
+from orders.models import Status, Totals
+from orders.totals.job import totals_job
+from recalc.monitor import report_retry
 
 # A review's form has one input for each order, and Django takes 1,000.
 MAX_SELECTION = 500
@@ -73,8 +79,16 @@ DELETE = Step(
 @require_POST
 def recalculate(request: HttpRequest, order_id: int) -> HttpResponse:
     pages.require(request, RECALCULATE.permission)
-    apply(request, RECALCULATE, {order_id: None})
+    if Totals.objects.failed().filter(pk=order_id).exists():
+        retry(request, [order_id])
+    else:
+        apply(request, RECALCULATE, {order_id: None})
     return redirect(order_url(order_id))
+
+
+def retry(request: HttpRequest, failed_ids: list[int]) -> None:
+    done = _run_each(request, RECALCULATE, dict.fromkeys(failed_ids))
+    report_retry(request, totals_job.name, done)
 
 
 def review(request: HttpRequest, step: Step, order_id: int | None = None) -> HttpResponse:
@@ -86,15 +100,15 @@ def review(request: HttpRequest, step: Step, order_id: int | None = None) -> Htt
     list_url = f"{orders_url}?{filters}".rstrip("?")
     back = order_url(order_id) if order_id else list_url
     if request.method == "POST":
-        pairs = (parse_ids(pair) for pair in request.POST.getlist("order"))
-        done = apply(request, step, {pair[0]: pair[1] for pair in pairs if len(pair) == 2})
+        shown = filter(None, map(Seen.parse, request.POST.getlist("order")))
+        done = apply(request, step, {each.order_id: each for each in shown})
         return redirect(list_url if done and step is DELETE else back)
 
     ids = [order_id] if order_id else parse_ids(request.GET.get("ids", ""))[:MAX_SELECTION]
     summaries = [Summary(order) for order in with_totals(ids)]
     if not summaries:
         return pages.not_found(request)
-    rows = [(summary, step.obstacle(summary)) for summary in summaries]
+    rows = [(summary, step.obstacle(summary), Seen.of(summary.order)) for summary in summaries]
     seen = parse_id(request.GET.get("seen", ""))
     subject = summaries[0].order if len(rows) == 1 else _count(len(rows))
     return pages.render(
@@ -103,21 +117,37 @@ def review(request: HttpRequest, step: Step, order_id: int | None = None) -> Htt
         title=f"{step.name.capitalize()} {subject}?",
         step=step,
         rows=rows,
-        ready=sum(not obstacle for _, obstacle in rows),
-        outdated=seen not in (None, summaries[0].totals.generation),
+        ready=sum(not obstacle for _, obstacle, _ in rows),
+        outdated=seen is not None and _has_changed(summaries[0].order, seen),
+        outage=notices.outage(),
         back=back,
     )
 
 
-def apply(request: HttpRequest, step: Step, seen: Mapping[int, int | None]) -> int:
-    """`seen` has each order's id and the generation that was shown. Returns how many were done."""
+def _has_changed(order: Any, generation: int) -> bool:
+    totals = order.totals
+    pending = order.totals_state is recalc.State.PENDING
+    repriced = generation < (totals.generation if pending else totals.changed_generation)
+    return repriced or history.edits_since(order.pk, generation).exists()
+
+
+def apply(request: HttpRequest, step: Step, seen: Mapping[int, Seen | None]) -> int:
+    """`seen` has each order's id and what was shown of it. Returns how many were done."""
+    done = len(_run_each(request, step, seen))
+    if done:
+        messages.success(request, f"{step.done} {_count(done)}.")
+    return done
+
+
+def _run_each(request: HttpRequest, step: Step, seen: Mapping[int, Seen | None]) -> list[int]:
     give_up_at = monotonic() + TIME_LIMIT_S
-    done = 0
+    done = []
     refusals: dict[int, str] = {}
-    for order_id, generation in seen.items():
+    for order_id, shown in seen.items():
         try:
-            step.run(order_id, actor=pages.actor(request), seen_generation=generation)
-            done += 1
+            terms = shown.terms(with_total=step is not DELETE) if shown else {}
+            step.run(order_id, actor=pages.actor(request), **terms)
+            done.append(order_id)
         except OrderChangedError:
             refusals[order_id] = "The order or its total changed after you saw it. Look again."
         except (
@@ -129,17 +159,15 @@ def apply(request: HttpRequest, step: Step, seen: Mapping[int, int | None]) -> i
             refusals[order_id] = fields.in_words(str(error))
         if monotonic() > give_up_at:
             break
-    if done:
-        messages.success(request, f"{step.done} {_count(done)}.")
     _report(request, step, refusals)
-    if left := len(seen) - done - len(refusals):
+    if left := len(seen) - len(done) - len(refusals):
         messages.warning(request, f"Time ran out with {_count(left)} to go. Repeat the action.")
     return done
 
 
 def _report(request: HttpRequest, step: Step, refusals: Mapping[int, str]) -> None:
     listed = list(refusals)[:REFUSALS_LISTED]
-    orders = Order.objects.in_bulk(listed)
+    orders = {order.pk: order for order in with_totals(listed)}
     for order_id in listed:
         name = orders.get(order_id, f"order {order_id}")
         link = format_html('<a href="{}">{}</a>', order_url(order_id), name)

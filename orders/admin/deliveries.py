@@ -10,12 +10,16 @@ from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.template.defaultfilters import pluralize
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
-from orders.admin.lookups import parse_id
+from orders.admin.formats import NOTHING
+from orders.admin.search import exactly, order_numbers
+from orders.admin.summary import order_url
+from orders.admin.webhooks import report_replay
 from orders.events.webhooks import endpoints
-from orders.models import Delivery, Endpoint
+from orders.models import Delivery, Endpoint, Order
 from recalc.monitor import bounded_count
 
 
@@ -29,18 +33,18 @@ class NewestOnly(Paginator[Delivery]):
 
 @admin.register(Delivery)
 class DeliveryAdmin(admin.ModelAdmin[Delivery]):
-    list_display = ("time", "endpoint", "type", "order_id", "attempt", "delivered", "answer")
+    list_display = ("time", "endpoint", "type", "order", "kind", "delivered", "answer")
     fields = (*list_display[:-1], "event_id", "sequence", "duration_ms", "status", "body")
     paginator = NewestOnly
-    list_filter = ("endpoint", "delivered")
+    list_filter = ("endpoint", "delivered", "replay")
     list_select_related = ("endpoint",)
     search_fields = ("order_id",)
-    search_help_text = "An order's number, or an event's id."
+    search_help_text = "An order's number or reference, or an event's id."
     ordering = ("-pk",)
     sortable_by = ()
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
-    actions = ("replay",)
+    actions = ("replay_selected",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         """A deleted endpoint's log stays out of sight until it is pruned."""
@@ -55,8 +59,9 @@ class DeliveryAdmin(admin.ModelAdmin[Delivery]):
             return queryset, False
         with suppress(ValueError):
             return queryset.filter(event_id=UUID(term)), False
-        order_id = parse_id(term)
-        return (queryset.filter(order_id=order_id) if order_id else queryset.none()), False
+        named = Order.objects.filter(exactly(term)).values_list("pk", flat=True)
+        # By number too, since the log outlives a deleted order.
+        return queryset.filter(order_id__in=[*named, *order_numbers(term)]), False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -74,6 +79,16 @@ class DeliveryAdmin(admin.ModelAdmin[Delivery]):
     def time(self, delivery: Delivery) -> str:
         return format_html('<span class="nowrap">{}</span>', f"{delivery.at:%Y-%m-%d %H:%M:%S}")
 
+    def order(self, delivery: Delivery) -> str:
+        if delivery.order_id is None:
+            return NOTHING
+        url = order_url(delivery.order_id)
+        return format_html('<a href="{}">Order {}</a>', url, delivery.order_id)
+
+    @admin.display(description="attempt")
+    def kind(self, delivery: Delivery) -> str:
+        return f"{delivery.attempt} (replay)" if delivery.replay else str(delivery.attempt)
+
     def answer(self, delivery: Delivery) -> str:
         return str(delivery.status or Truncator(delivery.response).chars(40))
 
@@ -82,7 +97,7 @@ class DeliveryAdmin(admin.ModelAdmin[Delivery]):
         return format_html('<code style="white-space: pre-wrap">{}</code>', delivery.response)
 
     @admin.action(description="Replay the selected events", permissions=["replay"])
-    def replay(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
+    def replay_selected(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
         events = queryset.exclude(sequence=None).order_by().values_list("endpoint", "sequence")
         chosen = list(events.distinct()[: endpoints.MAX_REPLAY + 1])
         if len(chosen) > endpoints.MAX_REPLAY:
@@ -92,9 +107,10 @@ class DeliveryAdmin(admin.ModelAdmin[Delivery]):
         sequences: dict[int, list[Any]] = defaultdict(list)
         for endpoint_id, sequence in chosen:
             sequences[endpoint_id].append(sequence)
-        found = Endpoint.objects.filter(pk__in=sequences)
-        kept = sum(endpoints.replay(endpoint, sequences[endpoint.pk]) for endpoint in found)
-        if kept:
-            messages.success(request, f"Events to be sent again: {kept:,}.")
+        kept = 0
+        for endpoint in Endpoint.objects.filter(pk__in=sequences):
+            if count := endpoints.replay(endpoint, sequences[endpoint.pk]):
+                report_replay(request, endpoint, f"{count:,} event{pluralize(count)}")
+                kept += count
         if kept < len(chosen) or not chosen:
             messages.warning(request, "Tests, and events that were pruned, cannot be replayed.")

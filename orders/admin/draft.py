@@ -64,6 +64,8 @@ def _typed(model: type[Order | Line], name: str, value: Any) -> Any:
 class Draft:
     def __init__(self, shown: Shown, data: Mapping[str, Any] | None = None) -> None:
         self.shown = shown
+        # The numbers of lines that were edited here, and removed by someone else.
+        self.removed_lines: list[int] = []
         currency = shown.order["currency"]
         self.form = OrderForm(data, initial=shown.order, currency=currency)
         self.lines = LineFormSet(
@@ -113,7 +115,7 @@ class Draft:
         for form in fresh.lines.initial_forms:
             data |= _overlay(form, touched.get(form.line["id"]))
         for index, form in enumerate(new, start=len(ids)):
-            typed = {bound.name: bound.data for bound in form} | {REMOVE: form in orphans}
+            typed = {bound.name: bound.data for bound in form}
             data |= {f"lines-{index}-{name}": value for name, value in typed.items()}
 
         draft = Draft(fresh.shown, data)
@@ -122,7 +124,8 @@ class Draft:
             if old := touched.get(form.line["id"]):
                 _mark_clashes(form, old)
         for form in draft.lines.extra_forms[: len(orphans)]:
-            form.add_error(None, "Someone else removed this line. Untick Remove to add it again.")
+            form.add_error(None, "Someone else removed this line. Saving adds it again, as typed.")
+        draft.removed_lines = [form.line["number"] for form in orphans]
         return draft
 
     @property

@@ -117,7 +117,8 @@ def form_field(field: "models.Field[Any, Any]", **options: Any) -> Any:
     if isinstance(field, models.DecimalField):
         options["error_messages"] = {"invalid": "Enter a number such as 1234.5, with no comma."}
     if isinstance(field, models.DecimalField | models.IntegerField):
-        options["widget"] = NumberInput({"class": "number"})
+        pad = "numeric" if isinstance(field, models.IntegerField) else "decimal"
+        options["widget"] = NumberInput({"class": "number", "inputmode": pad})
         options["validators"] = [v for v in field.validators if isinstance(v, _BOUNDS)]
     return field.formfield(**options)
 

@@ -23,6 +23,18 @@ def money(minor_units: int | None, currency: str) -> str:
     return price(to_decimal(minor_units, CURRENCY_PLACES[currency]), currency)
 
 
+def result(value: Any, currency: str) -> str:
+    """Write any of the totals' fields. An audit's finding may hold one that makes no sense."""
+    if currency in CURRENCY_PLACES and isinstance(value, int | None):
+        return money(value, currency)
+    if isinstance(value, list):
+        return " and ".join(result(each, currency) for each in value) or NOTHING
+    if isinstance(value, dict) and value.keys() >= {"rate", "taxable", "tax"}:
+        tax, taxable = result(value["tax"], currency), result(value["taxable"], currency)
+        return f"{tax} ({value['rate']}% of {taxable})"
+    return str(value)
+
+
 def price(amount: Decimal, currency: str) -> str:
     """Write ISO 4217's decimals, which are not always CLDR's, and more if the amount has them."""
     decimals = len(plain(amount, currency).partition(".")[2])

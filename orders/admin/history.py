@@ -18,7 +18,14 @@ def edits_since(order_id: int, generation: int) -> QuerySet[Change]:
 
 
 def told(changes: Iterable[Change]) -> list[tuple[Change, list[str]]]:
-    return [(change, list(_sentences(change))) for change in changes]
+    return [(change, _readable(change)) for change in changes]
+
+
+def _readable(change: Change) -> list[str]:
+    try:
+        return list(_sentences(change))
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        return ["The details of this entry cannot be read."]
 
 
 def _sentences(change: Change) -> Iterator[str]:

@@ -1,22 +1,25 @@
 """Finds what a page asks for: orders with their totals, and one page of an order's lines."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import QueryDict
 
-from orders import limits
+from orders.admin.search import containing, parse_id
 from orders.models import Line, Order, Totals
 from orders.models.orders import ORDER_FIELDS
 from orders.queries.lines import as_values
 from orders.queries.read import OrderRecord, read_lines, read_orders
+from orders.totals.job import totals_job
+from recalc import State
+from recalc.monitor import unrepaired
 from recalc.sql import snapshot
 
 LINES_PER_PAGE = 50
+DRIFTED = "drifted"
 
 
 @dataclass(frozen=True)
@@ -41,31 +44,23 @@ class OrderView:
 
 def with_totals(ids: Collection[int]) -> list[Any]:
     """Newest first, as the model instances that Django's pages take, each with `totals_state`."""
-    return [_instance(record) for record in reversed(read_orders(ids))]
+    records = read_orders(ids)
+    current = {each.id: each.generation for each in records if each.state is State.CURRENT}
+    drifted = unrepaired(totals_job.name, current)
+    return [_instance(each, drifted=each.id in drifted) for each in reversed(records)]
 
 
-def _instance(record: OrderRecord) -> Any:
+def _instance(record: OrderRecord, *, drifted: bool) -> Any:
     order: Any = Order(
         id=record.id, status=record.status, created_at=record.created_at, **record.fields
     )
     order.totals = Totals(**record.totals._asdict() | {"generation": record.generation})
     order.totals_state = record.state
+    if drifted and not record.totals.frozen:
+        order.totals_state = State.FAILED
+        order.totals.error_code = DRIFTED
+        order.totals.error = "An audit found that these totals are wrong."
     return order
-
-
-def parse_id(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"[0-9]{1,19}", text) and int(text) <= limits.MAX_ID else None
-
-
-def parse_ids(text: str) -> list[int]:
-    return [number for number in map(parse_id, text.split(",")) if number is not None]
-
-
-def containing(text: str, *names: str) -> Q:
-    """Match any of the fields in any case. A database may know the case of ASCII alone."""
-    pattern = "".join(f"[{re.escape(c + c.lower()[0] + c.upper()[0])}]" for c in text)
-    lookup, value = ("icontains", text) if text.isascii() else ("regex", pattern)
-    return Q(*((f"{name}__{lookup}", value) for name in names), _connector=Q.OR)
 
 
 def view_order(order_id: int, query: QueryDict, also: Collection[int] = ()) -> OrderView | None:

@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.text import Truncator
 
-from orders.admin import pages
 from orders.admin.actions import MAX_SELECTION
-from orders.admin.lookups import containing, parse_id, parse_ids, with_totals
-from orders.admin.summary import Summary
+from orders.admin.lookups import with_totals
+from orders.admin.search import containing, exactly, parse_id
 from orders.models import Order, Status
 from orders.queries.find import first_ids, matching
 from orders.totals.state import in_state
@@ -21,6 +21,7 @@ from recalc.sql import one_of
 # No index finds part of a text, so a search reads this many orders unless it is told to go on.
 RECENT_ORDERS = 10_000
 EVERYWHERE = "everywhere"
+RETRYING = "Being retried"
 _OLDER, _NEWER = "before", "after"
 
 EnumT = TypeVar("EnumT", bound=Enum)
@@ -53,6 +54,21 @@ class StateFilter(admin.SimpleListFilter):
         return in_state(queryset, state) if state else queryset
 
 
+class CauseFilter(admin.SimpleListFilter):
+    """Shown only when a link from the dashboard has set it."""
+
+    title = parameter_name = "cause"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        cause = self.value()
+        return [(cause, Truncator(cause).chars(80))] if cause else []
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Order]) -> QuerySet[Order]:
+        if self.value() == RETRYING:
+            return queryset.filter(totals__attempts__gt=0)
+        return queryset.filter(totals__error=str(self.value()).replace("\0", ""))
+
+
 class OrderList(ChangeList):
     """Newest first, paged by id."""
 
@@ -62,7 +78,9 @@ class OrderList(ChangeList):
             self.filter_params.pop(name, None)
         orders: QuerySet[Order] = super().get_queryset(request, exclude_parameters)
         self.search_further_url = ""
-        return self._search(orders, text) if (text := self.query.strip()) else orders
+        return (
+            self._search(orders, text) if (text := self.query.replace("\0", "").strip()) else orders
+        )
 
     def get_filters_params(self, params: Any = None) -> dict[str, Any]:
         return {k: v for k, v in super().get_filters_params(params).items() if k != EVERYWHERE}
@@ -103,21 +121,12 @@ class OrderList(ChangeList):
 
     def _search(self, orders: QuerySet[Order], text: str) -> QuerySet[Order]:
         partly = containing(text, "reference", "customer")
-        exactly = Q(reference__in={text, text.upper()}) | Q(pk__in=parse_ids(text.lstrip("#")))
         ids = Order.objects.values_list("pk", flat=True)
         too_old = ids.order_by("-pk")[RECENT_ORDERS : RECENT_ORDERS + 1].first()
         if too_old is None or EVERYWHERE in self.params:
-            return orders.filter(partly | exactly)
+            return orders.filter(partly | exactly(text))
         self.search_further_url = self.get_query_string({EVERYWHERE: 1})
         self.recent_orders = f"{RECENT_ORDERS:,}"
         # Two queries, as one with an OR could use neither's index.
-        found = {*ids.filter(exactly), *ids.filter(partly, pk__gt=too_old)}
+        found = {*ids.filter(exactly(text)), *ids.filter(partly, pk__gt=too_old)}
         return orders.filter(one_of("pk", found))
-
-
-def totals_cells(request: HttpRequest) -> HttpResponse:
-    """The total and state of the rows that an open list still shows as pending."""
-    pages.require(request, "view")
-    orders = with_totals(parse_ids(request.GET.get("ids", ""))[:MAX_SELECTION])
-    summaries = {order.pk: Summary(order) for order in orders}
-    return JsonResponse({pk: [each.figure(), each.badge()] for pk, each in summaries.items()})

@@ -12,13 +12,14 @@ from django.template.loader import render_to_string
 import recalc
 from orders.admin import history, pages
 from orders.admin.draft import Draft, Shown
-from orders.admin.lookups import LINES_PER_PAGE, OrderView, parse_id, view_order, with_totals
+from orders.admin.lookups import LINES_PER_PAGE, OrderView, view_order, with_totals
 from orders.admin.order_forms import MAX_LINE_FORMS
+from orders.admin.search import parse_id
 from orders.admin.summary import Summary, order_url
+from orders.desk import notices
 from orders.errors import OrderChangedError, OrderNotFoundError
 from orders.models import Change, Order, ShippingRate, Status, TaxRate
 from orders.models.orders import ORDER_DEFAULTS
-from recalc.monitor import workers_running
 
 SAVE_TRIES = 3
 EDITS_LISTED = 5
@@ -64,7 +65,7 @@ def totals(request: HttpRequest, order_id: int) -> HttpResponse:
 
 def past(request: HttpRequest, order_id: int) -> HttpResponse:
     pages.require(request, "view")
-    order = Order.objects.filter(pk=order_id).first()
+    order = next(iter(with_totals([order_id])), None)
     changes = Change.objects.filter(order_id=order_id)
     ids = sorted(changes.values_list("pk", flat=True), reverse=True)
     if not order and not ids:
@@ -139,7 +140,7 @@ def _panel(request: HttpRequest, order: Any, since: int) -> dict[str, Any]:
         "order": order,
         "summary": summary,
         "remedy": summary.remedy(request),
-        "workers_running": workers_running() if summary.is_open else True,
+        "outage": notices.outage() if summary.is_open else None,
         "outdated": history.edits_since(order.pk, since).exists(),
         "may_change": pages.may(request, "change"),
     }

@@ -9,13 +9,16 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
-from django.utils.html import format_html
+from django.utils.html import conditional_escape, escape, format_html
 
 from orders.admin import actions, formats, imports, order_list, order_page, pages
-from orders.admin.lookups import parse_id
+from orders.admin.lookups import with_totals
+from orders.admin.search import parse_id, parse_ids
 from orders.admin.summary import Summary
 from orders.demo.samples import removable_samples
+from orders.desk import notices
 from orders.files.export import export_response
 from orders.models import Order, Status
 from orders.totals.state import in_state
@@ -26,8 +29,8 @@ View = Callable[..., Any]
 
 @admin.register(Order)
 class OrderAdmin(admin.ModelAdmin[Order]):
-    list_display = ("name", "customer", "destination", "created", "stage", "total", "state")
-    list_filter = (order_list.StatusFilter, order_list.StateFilter)
+    list_display = ("name", "buyer", "destination", "created", "stage", "total", "state")
+    list_filter = (order_list.StatusFilter, order_list.StateFilter, order_list.CauseFilter)
     list_per_page = 50
     empty_value_display = formats.NOTHING
     search_fields = ("reference", "customer")
@@ -46,7 +49,7 @@ class OrderAdmin(admin.ModelAdmin[Order]):
         review = actions.review
         return [
             page("regions/", _regions, "regions"),
-            page("totals/", order_list.totals_cells, "order_cells"),
+            page("totals/", self.cells, "order_cells"),
             page("import/", imports.import_page, "order_import"),
             page("export/", imports.download, "order_export", orders=self),
             page("confirm/", review, "order_confirm_many", step=actions.CONFIRM),
@@ -76,8 +79,32 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         samples = removable_samples() if pages.may(request, "delete") else Order.objects.none()
         sample_ids = ",".join(map(str, samples.values_list("pk", flat=True)))
-        context = {"title": "Orders", "sample_ids": sample_ids, **(extra_context or {})}
+        context = {"title": "Orders", "sample_ids": sample_ids, "outage": notices.outage()}
         return super().changelist_view(request, context)
+
+    def cells(self, request: HttpRequest) -> HttpResponse:
+        """What an open list keeps asking for: its rows as they are now, and any outage."""
+        pages.require(request, "view")
+        ids = parse_ids(request.GET.get("ids", ""))[: self.list_per_page]
+        columns = "buyer", "destination", "stage", "total", "state"
+        rows = {
+            order.pk: {name: conditional_escape(getattr(self, name)(order)) for name in columns}
+            | {"name a": escape(order)}
+            for order in with_totals(ids)
+        }
+        outage = render_to_string("admin/outage.html", {"outage": notices.outage()})
+        return JsonResponse({"rows": rows, "outage": outage})
+
+    def recalc_filter(self, state: str, error: str) -> dict[str, str]:
+        if state == "retrying":
+            return {"state": State.PENDING, "cause": order_list.RETRYING}
+        return {"status": Status.OPEN, "state": state} | ({"cause": error} if error else {})
+
+    def recalc_rows(self, keys: list[str]) -> list[Order]:
+        return with_totals(list(map(int, keys)))
+
+    def recalc_describe(self, order: Order, name: str, value: Any) -> str:
+        return formats.result(value, order.currency)
 
     def get_changelist(self, request: HttpRequest, **_: Any) -> type[order_list.OrderList]:
         return order_list.OrderList
@@ -90,6 +117,10 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     @admin.display(description="Order")
     def name(self, order: Order) -> str:
         return str(order)
+
+    @admin.display(description="Customer")
+    def buyer(self, order: Order) -> str:
+        return order.customer or formats.NOTHING
 
     @admin.display(description="Country")
     def destination(self, order: Order) -> str:
@@ -120,7 +151,7 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     def retry(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
         failed = in_state(orders.filter(status=Status.OPEN), State.FAILED)
         if ids := _selection(request, failed, "is open and has failed"):
-            actions.apply(request, actions.RECALCULATE, dict.fromkeys(ids))
+            actions.retry(request, ids)
 
     @admin.action(description="Confirm…", permissions=["change"])
     def confirm(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:

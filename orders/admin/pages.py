@@ -19,7 +19,7 @@ def may(request: HttpRequest, verb: str) -> bool:
 
 def require(request: HttpRequest, verb: str) -> None:
     if not may(request, verb):
-        raise PermissionDenied
+        raise PermissionDenied(f"orders.{verb}_order")
 
 
 def actor(request: HttpRequest) -> str:

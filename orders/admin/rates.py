@@ -1,21 +1,22 @@
 """Tax and shipping rates, under the same rules as in the API."""
 
+import re
 from functools import cache
-from hashlib import sha256
 from typing import Any
 
-from django import forms
 from django.contrib import admin
-from django.db import IntegrityError, models, transaction
+from django.db import IntegrityError, models
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from orders.admin import fields, formats
-from orders.admin.lookups import parse_id
+from orders.admin.conflicts import ConflictAdmin, ConflictForm
+from orders.admin.search import parse_id, patterns
 from orders.admin.summary import order_url
 from orders.editing import rules
 from orders.errors import InvalidEditError
 from orders.models import ShippingRate, TaxRate
+from recalc.sql import one_of
 
 EVERYWHERE = "Everywhere"
 WHOLE_COUNTRY = "Whole country"
@@ -33,26 +34,15 @@ _HELP = {
 }
 
 
-class RateForm(forms.ModelForm[Any]):
-    shown = forms.CharField(widget=forms.HiddenInput, required=False)
-
+class RateForm(ConflictForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.stored = self._describe_stored()
-        self.initial["shown"] = sha256(self.stored.encode()).hexdigest()
         if "country" in self.fields:  # a view-only form has no fields
             fields.offer_places(self, no_country=EVERYWHERE, no_region=WHOLE_COUNTRY)
             fields.write_amounts_in(self, self.initial.get("currency", ""))
 
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
-        if self.instance.pk and values.get("shown") != self.initial["shown"]:
-            self.data = {**self.data.dict(), "shown": self.initial["shown"]}  # type: ignore[attr-defined]
-            self.add_error(
-                None,
-                f"Nothing was saved: someone else changed this rate after you opened it. It now "
-                f"has {self.stored}. Save again to replace that with what is below.",
-            )
         if not self.errors:
             try:
                 values |= rules.clean_places(values)
@@ -62,10 +52,8 @@ class RateForm(forms.ModelForm[Any]):
                 self.add_error(error.field, fields.in_words(str(error)))
         return values
 
-    def _describe_stored(self) -> str:
-        rate = self.instance
-        names = [field.name for field in rate._meta.fields if not field.primary_key]
-        return ", ".join(f"{name.replace('_', ' ')} {_describe(rate, name)}" for name in names)
+    def describe_stored(self, name: str) -> str:
+        return _describe(self.instance, name)
 
 
 def _describe(rate: TaxRate | ShippingRate, name: str) -> str:
@@ -96,7 +84,7 @@ class CountryFilter(admin.AllValuesFieldListFilter):
             yield choice | {"display": formats.countries().get(code, code or EVERYWHERE)}
 
 
-class RateAdmin(admin.ModelAdmin[Any]):
+class RateAdmin(ConflictAdmin):
     form = RateForm
     columns: tuple[str, ...]
     change_form_template = "admin/orders/rate_form.html"
@@ -112,7 +100,7 @@ class RateAdmin(admin.ModelAdmin[Any]):
         return [_column(name) for name in self.columns]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        return self.get_readonly_fields(request, obj) or [*self.columns, "shown"]
+        return self.get_readonly_fields(request, obj) or list(self.columns)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         editable = obj is None or self.has_change_permission(request, obj)
@@ -129,19 +117,19 @@ class RateAdmin(admin.ModelAdmin[Any]):
             field.widget.attrs["autofocus"] = request is not None and "order" in request.GET
         return field
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        rates = super().get_queryset(request)
-        # A save holds the row from the check for someone else's change until its own commit.
-        saving = "shown" in request.POST and transaction.get_connection().in_atomic_block
-        return rates.select_for_update() if saving else rates
-
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        found, _ = super().get_search_results(request, queryset, search_term)
-        text = search_term.strip().casefold()
-        named = [code for code, name in formats.countries().items() if text in name.casefold()]
-        return (found | queryset.filter(country__in=named) if text else found), False
+        words = [re.compile(pattern) for pattern in patterns(search_term)]
+        if not words:
+            return queryset, False
+
+        def matches(rate: TaxRate | ShippingRate) -> bool:
+            shown = " ".join([rate.country, *(_describe(rate, name) for name in self.columns)])
+            return all(word.search(shown) for word in words)
+
+        # In Python, since the names of places are in no table.
+        return queryset.filter(one_of("pk", [r.pk for r in queryset if matches(r)])), False
 
     def response_post_save_add(self, request: HttpRequest, obj: Any) -> HttpResponseRedirect:
         """Lead back to the order that was missing this rate."""

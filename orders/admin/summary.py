@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from orders.admin import fields, formats
+from orders.admin.lookups import DRIFTED
 from orders.models import ShippingRate, Status, TaxRate
 from orders.models.rates import Rate
 from recalc import State
@@ -58,6 +59,10 @@ class Summary:
         return f"The subtotal is {formats.price(subtotal, known['currency'])}{less}."
 
     @property
+    def drifted(self) -> bool:
+        return bool(self.totals.error_code == DRIFTED)
+
+    @property
     def retrying(self) -> bool:
         return self.state is State.PENDING and self.totals.error_code == "transient"
 
@@ -65,6 +70,8 @@ class Summary:
         name = "Retrying" if self.retrying else _STATE_NAMES[self.state]
         if self.state is State.CURRENT and not self.is_open:
             name = "Final"
+        elif self.drifted:
+            name = "Drifted"
         cause = self.error if self.retrying or self.state is State.FAILED else ""
         return format_html('<span class="badge {}" title="{}">{}</span>', self.state, cause, name)
 
@@ -107,6 +114,8 @@ class Summary:
             return Remedy(f"Add this {rate}", f"{reverse(f'admin:orders_{kind}_add')}?{query}")
         if code == "missing_weight":
             return Remedy("Show the lines with no weight", f"{page}?unweighed=1#lines")
+        if code in {DRIFTED, "unreadable"}:
+            return None
         return Remedy("Correct the order and save it, or retry if the cause has gone.")
 
     def _tax_label(self) -> str:

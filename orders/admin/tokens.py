@@ -6,15 +6,26 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.db.models.functions import Now
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.defaultfilters import pluralize
 from django.template.response import TemplateResponse
+from django.urls import reverse
 
+from orders.admin.conflicts import ConflictAdmin
+from orders.desk.permissions import held_by
 from orders.models import Token
+
+# What the API lets a token act on.
+_SUBJECTS = {
+    "order": "orders",
+    "taxrate": "tax rates",
+    "shippingrate": "shipping rates",
+    "event": "events",
+}
 
 
 @admin.register(Token)
-class TokenAdmin(admin.ModelAdmin[Token]):
+class TokenAdmin(ConflictAdmin):
     list_display = ("name", "hint", "user", "access", "created_at")
     list_select_related = ("user",)
     search_fields = ("name", "hint", "user__username")
@@ -30,7 +41,14 @@ class TokenAdmin(admin.ModelAdmin[Token]):
             return "Revoked"
         if not token.user.is_active:
             return "None: the user is inactive"
-        return "Read only" if token.read_only else "Read and write"
+        held = set(held_by(token.user).values_list("codename", flat=True))
+        verbs = ["view"] if token.read_only else ["view", "add", "change", "delete"]
+        rights = [
+            f"{', '.join(allowed).capitalize()} {subject}"
+            for model, subject in _SUBJECTS.items()
+            if (allowed := [verb for verb in verbs if f"{verb}_{model}" in held])
+        ]
+        return ". ".join(rights) or "None: the user has no permission that the API asks for"
 
     def get_readonly_fields(self, request: HttpRequest, obj: Token | None = None) -> Any:
         """Whoever holds a token must not be able to widen it."""
@@ -57,11 +75,19 @@ class TokenAdmin(admin.ModelAdmin[Token]):
     def response_add(self, request: HttpRequest, obj: Token, *_: Any, **__: Any) -> HttpResponse:
         """A page, not a message: that would put the secret in a cookie or the session table."""
         context = {"title": f"API token “{obj}” created", "opts": self.opts, "secret": obj.secret}
-        return TemplateResponse(
+        response = TemplateResponse(
             request,
             "admin/orders/token/issued.html",
-            self.admin_site.each_context(request) | context,
+            self.admin_site.each_context(request) | context | {"access": self.access(obj)},
         )
+        response["Content-Location"] = reverse("admin:orders_token_change", args=[obj.pk])
+        return response
+
+    def response_change(self, request: HttpRequest, obj: Token) -> HttpResponse:
+        if "_revoke" not in request.POST:
+            return super().response_change(request, obj)
+        self.revoke(request, Token.objects.filter(pk=obj.pk))
+        return HttpResponseRedirect(request.path)
 
     @admin.action(description="Revoke selected API tokens", permissions=["change"])
     def revoke(self, request: HttpRequest, queryset: QuerySet[Token]) -> None:

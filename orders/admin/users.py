@@ -4,26 +4,22 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth import admin as stock
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group, Permission, User
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
+
+from orders.admin.conflicts import ConflictAdmin, ConflictForm
+from orders.desk.permissions import held_by, useful
 
 admin.site.unregister([User, Group])
 
 
-def permissions_of(user: Any) -> QuerySet[Permission]:
-    """Unlike Django's own answer, this holds for an inactive user, who may be made active."""
-    if user.is_superuser:
-        return Permission.objects.all()
-    granted = Permission.objects.filter(Q(user=user) | Q(group__user=user))
-    return Permission.objects.filter(pk__in=granted)
-
-
 def _lacked_by(request: HttpRequest) -> QuerySet[Permission]:
-    return Permission.objects.exclude(pk__in=permissions_of(request.user))
+    return useful().exclude(pk__in=held_by(request.user))
 
 
-class WithinOwnRights(admin.ModelAdmin[Any]):
+class WithinOwnRights(ConflictAdmin):
     """Whoever may change a user can set their password, and so has all their rights."""
 
     def exceeds(self, request: HttpRequest, obj: Any) -> bool:
@@ -41,19 +37,26 @@ class WithinOwnRights(admin.ModelAdmin[Any]):
         if db_field.related_model is Group:
             grantable = Group.objects.exclude(permissions__in=_lacked_by(request)).order_by("name")
         else:
-            grantable = permissions_of(request.user).select_related("content_type")
+            grantable = held_by(request.user).select_related("content_type")
         return super().formfield_for_manytomany(db_field, request, queryset=grantable, **options)
+
+
+class UserForm(ConflictForm, UserChangeForm[User]):
+    pass
 
 
 @admin.register(User)
 class UserAdmin(WithinOwnRights, stock.UserAdmin[User]):
+    form = UserForm
+
     def exceeds(self, request: HttpRequest, obj: User) -> bool:
         if obj.is_superuser:
             return not request.user.is_superuser
-        return _lacked_by(request).filter(pk__in=permissions_of(obj)).exists()
+        return _lacked_by(request).filter(pk__in=held_by(obj)).exists()
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
-        return () if request.user.is_superuser else ("is_superuser",)
+        dates = "last_login", "date_joined"
+        return dates if request.user.is_superuser else (*dates, "is_superuser")
 
 
 @admin.register(Group)

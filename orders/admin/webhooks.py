@@ -1,6 +1,7 @@
 """Webhook endpoints, with a test button and replay."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
@@ -12,13 +13,16 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
+from orders.admin.conflicts import ConflictAdmin, ConflictForm
 from orders.events import numbering
 from orders.events.webhooks import endpoints
 from orders.models import Endpoint, EventType
 from orders.models.webhooks import OLD_SECRET_HOURS, new_secret
+from recalc.clock import now_ms
+from recalc.monitor import duration
 
 
-class EndpointForm(forms.ModelForm[Endpoint]):
+class EndpointForm(ConflictForm):
     event_types = forms.MultipleChoiceField(
         choices=[(kind, kind) for kind in EventType.values],
         required=False,
@@ -42,7 +46,7 @@ class ReplayForm(forms.Form):
 
 
 @admin.register(Endpoint)
-class EndpointAdmin(admin.ModelAdmin[Endpoint]):
+class EndpointAdmin(ConflictAdmin):
     form = EndpointForm
     list_display = ("name", "health", "types", "backlog", "dropped", "log")
     readonly_fields = ("health", "backlog", "dropped", "log")
@@ -76,7 +80,13 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
 
     @admin.display(description="state")
     def health(self, endpoint: Endpoint) -> str:
-        return f"{endpoint.state.capitalize()}. {endpoint.error}".strip().removesuffix(".")
+        words = f"{endpoint.state.capitalize()}. {endpoint.error}".strip().removesuffix(".")
+        if at_ms := endpoints.next_attempt_ms(endpoint):
+            at = datetime.fromtimestamp(at_ms / 1000, UTC)
+            wait = duration((at_ms - now_ms()) / 1000)
+            lead = "Paused until the next" if at_ms == endpoint.not_before_ms else "Next"
+            words += f". {lead} attempt, at {at:%H:%M:%S} UTC, in {wait}"
+        return words
 
     @admin.display(description="event types")
     def types(self, endpoint: Endpoint) -> str:
@@ -107,7 +117,7 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
     def _button(self, act: Callable[[HttpRequest, Endpoint], None]) -> Callable[..., HttpResponse]:
         def view(request: HttpRequest, pk: int) -> HttpResponse:
             if not self.has_change_permission(request):
-                raise PermissionDenied
+                raise PermissionDenied("orders.change_endpoint")
             act(request, get_object_or_404(Endpoint, pk=pk))
             return redirect("admin:orders_endpoint_change", pk)
 
@@ -129,7 +139,7 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
     def _retry(self, request: HttpRequest, endpoint: Endpoint) -> None:
         if endpoint.enabled:
             endpoints.resume(endpoint)
-            messages.success(request, "The backlog will be tried now.")
+            messages.info(request, "The backlog will be tried now. Reload to see the result.")
         else:
             messages.error(request, "This endpoint is disabled. Enable it to send its backlog.")
 
@@ -141,7 +151,13 @@ class EndpointAdmin(admin.ModelAdmin[Endpoint]):
         since = f"since {form.cleaned_data['since']:%Y-%m-%d %H:%M %Z}"
         if endpoints.replay_since(endpoint, form.cleaned_data["since"]):
             self.log_change(request, endpoint, f"Replayed the events {since}.")
-            when = "" if endpoint.enabled else " once the endpoint is enabled"
-            messages.success(request, f"The events {since} will be sent again{when}.")
+            report_replay(request, endpoint, f"The events {since}")
         else:
-            messages.warning(request, f"There are no events {since}.")
+            messages.warning(request, f"There are no events {since} that this endpoint takes.")
+
+
+def report_replay(request: HttpRequest, endpoint: Endpoint, events: str) -> None:
+    if endpoint.enabled:
+        messages.success(request, f"{events} will be sent again to {endpoint}.")
+    else:
+        messages.warning(request, f"Nothing is sent: {endpoint} is disabled. {events} will wait.")

@@ -41,10 +41,18 @@ def confirm(
 
 
 def cancel(
-    order_id: int, *, actor: str, seen_generation: int | None = None, on_frozen: Hook = None
+    order_id: int,
+    *,
+    actor: str,
+    seen_generation: int | None = None,
+    seen_total: Decimal | None = None,
+    on_frozen: Hook = None,
 ) -> None:
-    """Freeze an order with totals that match its lines, or with the reason why there are none."""
-    _close(order_id, Status.CANCELLED, actor, seen_generation, on_frozen)
+    """Freeze an order with totals that match its lines, or with the reason why there are none.
+
+    With `seen_total`, no other total is frozen.
+    """
+    _close(order_id, Status.CANCELLED, actor, seen_generation, on_frozen, seen_total)
 
 
 def delete(order_id: int, *, actor: str, seen_generation: int | None = None) -> None:
@@ -77,21 +85,21 @@ def _close(
         # Under constant editing the last try prices with the lock held, if pricing is local.
         under_lock = attempt == UNLOCKED_TRIES and not totals_job.remote
         # Cancelling keeps current totals as they are, which may spare a paid call.
-        keep = status is Status.CANCELLED and _is_current(order_id)
+        keep = status is Status.CANCELLED and _is_current(order_id, seen_total)
         priced = None if keep or under_lock else totals_job.evaluate(order_id)
         with transaction.atomic():
             _seal(order_id, seen)
             if under_lock:
                 priced = totals_job.evaluate(order_id)
             if not (
-                totals_job.holds(order_id, priced) if priced else keep and _is_current(order_id)
+                totals_job.holds(order_id, priced)
+                if priced
+                else keep and _is_current(order_id, seen_total)
             ):
                 continue
-            if (
-                priced
-                and status is Status.CONFIRMED
-                and not _is_as_seen(order_id, priced, seen, seen_total)
-            ):
+            has_total = priced and not isinstance(priced.outcome, Exception)
+            checked = status is Status.CONFIRMED or (has_total and seen_total is not None)
+            if priced and checked and not _is_as_seen(order_id, priced, seen, seen_total):
                 break
             close_locked({order_id: priced and priced.outcome}, status, actor)
             if on_frozen:
@@ -111,8 +119,12 @@ def _seal(order_id: int, seen: int | None) -> None:
     check_unchanged(_lock(order_id).generation, seen)
 
 
-def _is_current(order_id: int) -> bool:
-    return in_state(Order.objects.filter(pk=order_id), State.CURRENT).exists()
+def _is_current(order_id: int, seen_total: Decimal | None) -> bool:
+    current = in_state(Order.objects.filter(pk=order_id), State.CURRENT)
+    return any(
+        seen_total is None or seen_total == Decimal(format_amount(total or 0, currency))
+        for total, currency in current.values_list("totals__total", "totals__currency")
+    )
 
 
 def _lock(order_id: int) -> RowState:

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict  # pydantic cannot use typing's before Python 3.12
 
 from orders.models import Event, EventType, Status
+from orders.queries.damage import readable_totals
 from orders.queries.present import OrderTotals, present_totals
 from recalc import State
-from recalc.sql import Statement, among, as_json, table_of
+from recalc.sql import TolerantStatement, among, as_json, table_of
 
 
 class NumberedEvent(NamedTuple):
@@ -53,6 +54,7 @@ class OrderEvent(TypedDict):
 
 
 def present(event: NumberedEvent) -> OrderEvent:
+    event = readable_totals(event)
     state = State.of(event)
     return {
         "id": event.uuid,
@@ -88,13 +90,13 @@ def _select() -> sa.Select[Any]:
     return numbered.where(event.sequence.is_not(None)).order_by(event.sequence)
 
 
-@Statement
+@TolerantStatement
 def _between() -> sa.ClauseElement:
     event = table_of(Event).c
     in_range = event.sequence > sa.bindparam("after"), event.sequence <= sa.bindparam("through")
     return _select().where(*in_range, among(event.type, "types")).limit(sa.bindparam("limit"))
 
 
-@Statement
+@TolerantStatement
 def _at() -> sa.ClauseElement:
     return _select().where(among(table_of(Event).c.sequence, "sequences"))

@@ -92,7 +92,7 @@ def _figures(order: OrderRecord) -> list[str]:
     """Empty unless current: in a spreadsheet, a stale figure would be summed like any other."""
     if order.state != State.CURRENT:
         return [""] * (len(FIGURES) + 1)
-    currency = order.fields["currency"]
+    currency = order.totals.currency
     by_rate = [
         row | {name: format_amount(row[name], currency) for name in ("taxable", "tax")}
         for row in order.totals.tax_by_rate

@@ -7,7 +7,7 @@ from typing import Any
 from django.core.validators import MaxValueValidator
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Now
+from django.db.models.functions import Now, Upper
 
 from orders import limits
 from orders.models.fields import (
@@ -73,7 +73,13 @@ class Order(Touching):
     objects = OrderQuerySet.as_manager()  # type: ignore[misc]
 
     class Meta(Touching.Meta):
-        indexes = [models.Index(fields=["status", "id"], name="order_by_status")]
+        indexes = [
+            models.Index(fields=["status", "id"], name="order_by_status"),
+            # For the admin's search in any case.
+            models.Index(
+                Upper("reference"), condition=Q(reference__isnull=False), name="order_by_reference"
+            ),
+        ]
         constraints = [
             percent_constraint("discount_percent", "order_discount_percent"),
             percent_constraint("shipping_tax_rate", "order_shipping_tax_rate"),

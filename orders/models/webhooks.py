@@ -41,12 +41,15 @@ class Endpoint(models.Model):
 
     # Every event up to here was delivered, has a `Retry`, or was not wanted.
     sent_sequence = models.BigIntegerField(editable=False)
+    # A replay from a time moved `sent_sequence` back from here.
+    replayed_through = models.BigIntegerField(default=0, db_default=0, editable=False)
     # Names the round in flight. Clearing it makes that round's outcome count only for the log.
     lease = models.UUIDField(null=True, editable=False)
     # The end of the lease, or of a pause.
     not_before_ms = models.BigIntegerField(default=0, editable=False)
-    # How many rounds in a row delivered nothing, and the last reason.
+    # How many rounds in a row delivered nothing.
     failures = models.IntegerField(default=0, editable=False)
+    # The last failure, until every event that failed has been delivered.
     error = models.TextField(default="", editable=False)
     dropped = models.BigIntegerField(default=0, editable=False)
 
@@ -60,7 +63,7 @@ class Endpoint(models.Model):
     def state(self) -> str:
         if not self.enabled:
             return "disabled"
-        return "failing" if self.failures else "healthy"
+        return "failing" if self.error else "healthy"
 
     @property
     def old_secrets_in_use(self) -> dict[str, int]:
@@ -86,6 +89,7 @@ class Retry(models.Model):
     due_ms = models.BigIntegerField(default=0)
     # The endpoint was out of service, so this falls due as soon as it is back.
     unavailable = models.BooleanField(default=False)
+    replay = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         default_permissions = ()
@@ -109,6 +113,7 @@ class Delivery(models.Model):
     order_id = models.BigIntegerField("order", null=True)
     type = models.CharField(max_length=20)
     attempt = models.IntegerField()
+    replay = models.BooleanField(default=False, db_default=False)
     delivered = models.BooleanField()
     status = models.IntegerField(null=True)
     # The start of the response's body, or why there was no response.

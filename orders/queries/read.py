@@ -15,11 +15,21 @@ from orders import limits
 from orders.errors import OrderNotFoundError
 from orders.models import Line, Order, Totals
 from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
+from orders.queries.damage import blank_unreadable, readable_totals
 from orders.queries.lines import PLACES, LineRow, row_type
 from orders.totals.job import totals_job
 from recalc import State
 from recalc.clock import now_ms
-from recalc.sql import Statement, among, as_json, fixed_point, snapshot, table_of
+from recalc.sql import (
+    UNREADABLE,
+    Statement,
+    TolerantStatement,
+    among,
+    as_json,
+    fixed_point,
+    snapshot,
+    table_of,
+)
 from recalc.watching import anything_waiting, undrained
 
 LINES_AT_ONCE = 20_000
@@ -74,10 +84,13 @@ def read_orders(ids: Collection[int]) -> list[OrderRecord]:
             covered = Order.objects.filter(totals_job.outdated(), pk__in=ids)
             outdated = set(covered.values_list("pk", flat=True))
     records = []
-    for _, writes, order_id, status, created_at, *values in rows:
+    for _, writes, order_id, status, created, *values in rows:
         fields = dict(zip(ORDER_FIELDS, values, strict=False))
         totals = TotalsRow._make(values[len(fields) :])
-        totals = totals if totals.order_id else _NO_TOTALS
+        fields["created_at"] = created or UNREADABLE
+        damaged = blank_unreadable(fields)
+        created_at = fields.pop("created_at")
+        totals = readable_totals(totals, damaged) if totals.order_id else _NO_TOTALS
         records.append(
             OrderRecord(order_id, status, created_at, fields, totals, writes, order_id in outdated)
         )
@@ -123,7 +136,7 @@ def _by_id(rows: Any) -> Lines:
     return {line_id: LineRow._make(values) for _, line_id, *values in rows}
 
 
-@Statement
+@TolerantStatement
 def _orders() -> sa.ClauseElement:
     orders, totals = table_of(Order), table_of(Totals)
     return (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from recalc import Gate
-from recalc.monitor import Counter, Fact, Finding, Gauge, Trouble
+from recalc.monitor import Counter, Fact, Finding, Gauge, Rows, Trouble
 
 calls = Counter("orders_tax_calls", "Calls to the tax service.", outcome=("answered", "failed"))
 
@@ -28,4 +28,5 @@ class TaxGate(Gate):
                 f"Calls to {self.name} are paused. {cause}",
                 "One call is tried every few seconds, and orders stay pending until one passes. "
                 "After changing a setting, restart the workers and the web servers.",
+                links=[Rows("totals", "retrying")],
             )

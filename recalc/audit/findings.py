@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+import orjson
+
 from recalc.audit.inspection import Suspect
 from recalc.engine.backfill import without_derived_row
 from recalc.engine.registry import RegisteredJob
@@ -17,6 +19,7 @@ from recalc.watching.inbox import rows_of
 
 MAX_FINDINGS = 1000
 MAX_VALUE_LENGTH = 200
+MAX_VALUES_BYTES = 4000
 
 
 class RowBusyError(Exception):
@@ -67,10 +70,23 @@ def _findings(
             if key in stored
         )
         detail = storable(differences or suspect.message)
-        findings.append(AuditFinding(run=run, key=str(key), kind=suspect.kind, detail=detail))
+        finding = AuditFinding(run=run, key=str(key), kind=suspect.kind, detail=detail)
+        finding.generation = suspect.generation
+        if differences:
+            finding.values = _as_json({n: (stored[key][n], v) for n, v in suspect.computed.items()})
+        findings.append(finding)
     return findings
 
 
 def _shown(value: Any) -> str:
     text = repr(value) if isinstance(value, str) else str(value)
     return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}…"
+
+
+def _as_json(values: Mapping[str, Any]) -> Any:
+    """`None` for values that are too long or odd to keep. The finding's text then has to do."""
+    try:
+        text = orjson.dumps(values, default=str)
+    except orjson.JSONEncodeError:
+        return None
+    return None if len(text) > MAX_VALUES_BYTES or b"\\u0000" in text else orjson.loads(text)

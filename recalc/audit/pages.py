@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from django.db import models
 
-from recalc.sql import Statement
+from recalc.sql import Statement, TolerantStatement
 from recalc.sql.constructs import where
 from recalc.sql.derived import DerivedRows
 from recalc.sql.statement import Row
@@ -47,4 +47,4 @@ def _stored(rows: DerivedRows) -> Statement:
     select = sa.select(rows.key, wanted, row.settled_generation, *results)
     if writer.results_table is not rows.table:
         select = select.where(writer.results_key == rows.key, writer.results_key.between(*span))
-    return Statement(lambda: select.where(rows.key.between(*span)))
+    return TolerantStatement(lambda: select.where(rows.key.between(*span)))

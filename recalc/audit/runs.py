@@ -14,10 +14,16 @@ RUNS_KEPT = 100
 
 
 def start(
-    job: RegisteredJob, *, repair: bool = False, remote: bool = False, nightly: bool = False
+    job: RegisteredJob,
+    *,
+    repair: bool = False,
+    remote: bool = False,
+    nightly: bool = False,
+    user: str = "",
 ) -> tuple[AuditRun, bool]:
     """Return the job's unfinished run, and whether this call made it."""
     defaults: dict[str, Any] = {"repair": repair, "remote": remote, "nightly": nightly}
+    defaults["user"] = user
     defaults["total"] = models.QuerySet(job.rows.source).count  # called only for a new run
     run, made = AuditRun.objects.get_or_create(job=job.name, finished_at=None, defaults=defaults)
     runs = AuditRun.objects.filter(job=job.name)

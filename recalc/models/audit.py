@@ -12,6 +12,8 @@ JOB_NAME_LENGTH = 100
 class AuditRun(models.Model):
     job = models.CharField(max_length=JOB_NAME_LENGTH)
     nightly = models.BooleanField(default=False)
+    # Who started it in the admin.
+    user = models.CharField(max_length=150, default="", db_default="")
     repair = models.BooleanField("repairs", default=False)
     remote = models.BooleanField("may make remote calls", default=False)
     started_at = models.DateTimeField(default=timezone.now)
@@ -37,6 +39,7 @@ class AuditRun(models.Model):
 
     class Meta:
         default_permissions = ("view",)
+        permissions = [("start_audit", "Can start an audit")]
         indexes = [models.Index(fields=["job", "finished_at"], name="audit_run_by_job")]
         constraints = [
             models.UniqueConstraint(
@@ -93,9 +96,12 @@ class Drift(models.TextChoices):
 
 class AuditFinding(models.Model):
     run = models.ForeignKey(AuditRun, on_delete=models.CASCADE, related_name="findings")
-    key = models.TextField()
+    key = models.TextField(db_index=True)
+    generation = models.BigIntegerField(null=True)
     kind = models.CharField(max_length=8, choices=Drift)
     detail = models.TextField(blank=True)
+    # For each field that differs, its stored and its computed value.
+    values = models.JSONField(null=True)
 
     class Meta:
         default_permissions = ()

@@ -1,12 +1,15 @@
 """Each job's last audit and any under way, for the status and the metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from time import time
+from typing import Any
+
+from django.db.models import Exists, OuterRef
 
 from recalc.audit.nightly import is_audited_nightly
 from recalc.engine.registry import jobs
-from recalc.models.audit import AuditRun
-from recalc.monitor.findings import JOB_LABEL, Fact, Finding, Gauge, Trouble, watch
+from recalc.models.audit import AuditFinding, AuditRun, Drift
+from recalc.monitor.findings import JOB_LABEL, Fact, Finding, Gauge, Link, Trouble, watch
 from recalc.monitor.words import duration
 
 OVERDUE_S = 26 * 3600
@@ -25,9 +28,9 @@ def last_audits() -> Iterator[Finding]:
 
 def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:
     run = AuditRun.objects.filter(job=job, finished_at__isnull=False).order_by("finished_at").last()
-    text, finished_at, unrepaired = "none yet", 0.0, 0
+    text, finished_at, left = "none yet", 0.0, 0
     if run and run.finished_at:
-        finished_at, unrepaired = run.finished_at.timestamp(), run.drifted - run.repaired
+        finished_at, left = run.finished_at.timestamp(), run.drifted - run.repaired
         text = (
             f"{duration(time() - finished_at)} ago: "
             f"{run.checked:,} checked, {run.drifted:,} drifted, {run.repaired:,} repaired"
@@ -36,12 +39,13 @@ def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:
     yield Fact(label, text if nightly else f"{text} (no nightly audit is planned)")
 
     labels = {JOB_LABEL: job}
-    yield Gauge("recalc_audit_unrepaired_rows", "Drift left by the last audit.", unrepaired, labels)
-    if unrepaired > 0:
-        cause = f"The last audit of {job} left drifted rows: {unrepaired:,}."
-        yield Trouble(cause, "Run `recalc audit --repair`.")
+    yield Gauge("recalc_audit_unrepaired_rows", "Drift left by the last audit.", left, labels)
+    findings = [Link("The findings", "recalc_auditrun_change", [run.pk])] if run else []
+    if left > 0:
+        cause = f"The last audit of {job} left drifted rows: {left:,}."
+        yield Trouble(cause, "Run `recalc audit --repair`.", links=findings)
     for sentence in run.undeclared.splitlines() if run else ():
-        yield Trouble(sentence, "Then run `migrate`.")
+        yield Trouble(sentence, "Then run `migrate`.", links=findings)
     # With no nightly audit none is overdue, so the alert gets nothing to fire on.
     if nightly:
         help_text = "When the last audit finished; 0 before the first."
@@ -50,4 +54,18 @@ def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:
             yield Trouble(
                 f"No audit of {job} has finished for {duration(time() - finished_at)}.",
                 "Run `recalc audit`, and look in the workers' log for why the nightly one did not.",
+                links=[Link("The audits", "recalc_auditrun_changelist")],
             )
+
+
+def unrepaired(job: str, generations: Mapping[Any, int]) -> set[Any]:
+    """Of the rows at these generations, those whose result the latest audit found to be wrong."""
+    later = AuditRun.objects.filter(job=job, pk__gt=OuterRef("run"), finished_at__isnull=False)
+    findings = AuditFinding.objects.filter(
+        ~Exists(later),
+        run__job=job,
+        key__in=list(map(str, generations)),
+        kind__in=[Drift.DIFFERS, Drift.FAILS],
+    )
+    found = set(findings.values_list("key", "generation"))
+    return {key for key, generation in generations.items() if (str(key), generation) in found}

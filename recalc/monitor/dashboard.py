@@ -3,11 +3,10 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.contrib.admin.utils import quote
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
-from django.shortcuts import render
-from django.urls import NoReverseMatch, URLPattern, path, reverse
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
 from recalc.engine.flush import retry
@@ -15,9 +14,11 @@ from recalc.engine.registry import jobs
 from recalc.models.dashboard import Dashboard
 from recalc.monitor.charts import charts
 from recalc.monitor.diagnosis import troubles
-from recalc.monitor.findings import COUNT_LIMIT
+from recalc.monitor.findings import COUNT_LIMIT, Rows, Trouble
+from recalc.monitor.links import link_to, row_url, url_of
 from recalc.monitor.overview import JobOverview, look
-from recalc.monitor.words import duration, rows
+from recalc.monitor.retrying import report_retry
+from recalc.monitor.words import command_line, duration, rows
 from recalc.policy import Policy
 from recalc.report import STEPS
 from recalc.schedule.rings import read_rings, sample
@@ -43,8 +44,7 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         overview = look()
         context = {
             "overview": overview,
-            # Every second piece is a command.
-            "troubles": [(found, found.next_step.split("`")) for found in troubles(overview)],
+            "troubles": [self._tell(found) for found in troubles(overview)],
             "jobs": [self._describe(job) for job in overview.jobs],
             "may_retry": request.user.has_perm(RETRY_PERMISSION),
             "flower_url": Policy.configured().flower_url,
@@ -57,23 +57,44 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def retry(self, request: HttpRequest) -> HttpResponse:
         if not request.user.has_perm(RETRY_PERMISSION):
-            raise PermissionDenied
+            raise PermissionDenied(RETRY_PERMISSION)
         job = jobs.get(request.POST.get("job", ""))
         if job is None:
             raise Http404("There is no such job.")
         # A request must end soon, however many have failed.
-        retried = retry(job, limit=COUNT_LIMIT)
-        rest = " For the rest, run `recalc retry`." if retried >= COUNT_LIMIT else ""
-        messages.success(request, f"Failed rows sent for a retry: {retried:,}.{rest}")
-        return HttpResponseRedirect(self._url("recalc_dashboard_changelist"))
+        failed = job.model.objects.failed().order_by("pk")
+        keys = list(failed.values_list("pk", flat=True)[:COUNT_LIMIT])
+        retry(job, limit=COUNT_LIMIT)
+        report_retry(request, job.name, keys)
+        if not keys:
+            messages.warning(request, "Nothing has failed, so nothing was retried.")
+        elif len(keys) == COUNT_LIMIT:
+            messages.warning(request, f"For the rest, run {command_line('recalc retry')}")
+        return redirect(f"{self.admin_site.name}:recalc_dashboard_changelist")
+
+    def _tell(self, trouble: Trouble) -> tuple[Trouble, list[str], list[tuple[str, str]]]:
+        """With its next step in pieces, of which every second is a command, and its links."""
+        pieces = trouble.next_step.split("`")
+        pieces[1::2] = map(command_line, pieces[1::2])
+        site = self.admin_site
+        links = [link_to(site, each) if isinstance(each, Rows) else each for each in trouble.links]
+        return (
+            trouble,
+            pieces,
+            [(link.text, url) for link in links if link and (url := url_of(site, link))],
+        )
 
     def _describe(self, job: JobOverview) -> dict[str, Any]:
         described: dict[str, Any] = {"name": job.name, "tiles": _tiles(job)}
         if job.stored:
-            source = jobs[job.name].rows.source._meta
-            page = f"{source.app_label}_{source.model_name}_change"
+            site = self.admin_site
             described["parked"] = [
-                (cause, rows(cause.count), self._url(page, quote(cause.example)))
+                (
+                    cause,
+                    rows(cause.count),
+                    url_of(site, link_to(site, Rows(job.name, "failed", cause.message))),
+                    row_url(site, job.name, cause.example),
+                )
                 for cause in job.stored.parked_causes
             ]
         # The workers sample too, but the charts matter most when there are none.
@@ -88,12 +109,6 @@ class DashboardAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
                 for batch in rings.batches
             ]
         return described
-
-    def _url(self, name: str, *args: str) -> str:
-        try:
-            return reverse(f"admin:{name}", args=args, current_app=self.admin_site.name)
-        except NoReverseMatch:
-            return ""
 
 
 def _tiles(job: JobOverview) -> list[tuple[str, str, str]]:

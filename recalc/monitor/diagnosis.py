@@ -1,8 +1,9 @@
 """Turns an overview into causes and next steps, the root cause first."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from recalc.monitor.findings import STUCK_S, Trouble
+from recalc.monitor.findings import STUCK_S, Rows, Trouble
 from recalc.monitor.overview import JobOverview, Overview
 from recalc.monitor.words import duration, rows
 
@@ -25,8 +26,9 @@ REFUSALS = (
 
 
 def troubles(overview: Overview) -> list[Trouble]:
+    waiting = [Rows(job.name, "pending") for job in overview.jobs if job.stored]
     return [
-        *_of_services(overview),
+        *(replace(trouble, links=waiting) for trouble in _of_services(overview)),
         *(finding for finding in overview.findings if isinstance(finding, Trouble)),
         *(trouble for job in overview.jobs for trouble in _of_job(job, overview)),
     ]
@@ -69,6 +71,7 @@ def _of_job(job: JobOverview, overview: Overview) -> Iterator[Trouble]:
         yield Trouble(
             f"The backlog of {job.name} is full, so edits of other rows {effect}.",
             "Add workers, or raise RECALC_CAPACITY.",
+            links=[Rows(job.name, "pending")],
         )
     if not (stored := job.stored):
         return
@@ -78,6 +81,7 @@ def _of_job(job: JobOverview, overview: Overview) -> Iterator[Trouble]:
             f"Rows of {job.name} awaiting a retry: {rows(retrying)}. "
             f"{live.retry_cause or bulk.retry_cause}",
             "They are retried until the cause is gone.",
+            links=[Rows(job.name, "retrying")],
         )
     # A job with a long window is not stuck for keeping to it.
     if live.oldest_s > max(STUCK_S, 2 * job.policy.max_wait_ms / 1000):
@@ -89,10 +93,12 @@ def _of_job(job: JobOverview, overview: Overview) -> Iterator[Trouble]:
             else "The workers are behind or failing: read their log, and add workers if all "
             "slots are busy.",
             failing=True,
+            links=[Rows(job.name, "pending")],
         )
     if stored.parked:
         yield Trouble(
             f"Failed rows of {job.name}: {rows(stored.parked)}. "
             f"The commonest cause: {stored.parked_causes[0].message}",
             "Fix the cause. If that does not settle them, run `recalc retry`.",
+            links=[Rows(job.name, "failed")],
         )

@@ -46,11 +46,35 @@ class Fact:
 
 
 @dataclass(frozen=True)
+class Link:
+    """To a page of the admin, by its URL's name. It is left out where there is no such page."""
+
+    text: str
+    page: str
+    args: Sequence[Any] = ()
+    query: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A link to a job's rows that are "pending", "retrying" or "failed", perhaps with one error.
+
+    The source's `ModelAdmin` says how its list shows them, in `recalc_filter(state, error)`.
+    """
+
+    job: str
+    state: str
+    error: str = ""
+
+
+@dataclass(frozen=True)
 class Trouble:
     cause: str
     next_step: str
     # Makes `recalc status` exit 1.
     failing: bool = False
+    # For the dashboard: the cause, and the rows that it concerns.
+    links: Sequence[Link | Rows] = ()
 
 
 Finding = Gauge | Fact | Trouble

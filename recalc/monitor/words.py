@@ -1,6 +1,7 @@
 """Figures and text as people read them."""
 
 from recalc.monitor.findings import COUNT_LIMIT
+from recalc.policy import Policy
 
 
 def rows(count: int) -> str:
@@ -18,3 +19,8 @@ def duration(seconds: float) -> str:
 def printable(text: str) -> str:
     """Causes quote users' text, which must not steer a terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def command_line(arguments: str) -> str:
+    """A management command, as it is typed in this install."""
+    return f"{Policy.configured().command} {arguments}"

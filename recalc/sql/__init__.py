@@ -7,14 +7,24 @@ database, and run on Django's connection, so they take part in Django's transact
 from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid
 from recalc.sql.lookups import one_of
 from recalc.sql.prepared import PreparedStatement
-from recalc.sql.statement import Statement, as_json, insert_many, snapshot, update_many
+from recalc.sql.statement import (
+    UNREADABLE,
+    Statement,
+    TolerantStatement,
+    as_json,
+    insert_many,
+    snapshot,
+    update_many,
+)
 from recalc.sql.tables import table_of
 from recalc.sql.transactions import SILENCE_MS
 
 __all__ = [
     "SILENCE_MS",
+    "UNREADABLE",
     "PreparedStatement",
     "Statement",
+    "TolerantStatement",
     "among",
     "as_json",
     "fixed_point",

@@ -96,7 +96,9 @@ def differs(stored: sa.ColumnElement[Any], new: sa.ColumnElement[Any]) -> sa.Col
         return sa.select(*tree.c).select_from(tree)
 
     lacking = (sa.except_(nodes(a), nodes(b)).exists() for a, b in [(stored, new), (new, stored)])
-    return _PerDialect(postgresql=distinct, sqlite=sa.and_(distinct, sa.or_(*lacking)).self_group())
+    # SQLite can hold broken JSON, and would fail the whole statement for it.
+    unlike = sa.case((sa.func.json_valid(stored), sa.or_(*lacking)), else_=sa.true())
+    return _PerDialect(postgresql=distinct, sqlite=sa.and_(distinct, unlike).self_group())
 
 
 def fixed_point(column: sa.ColumnElement[Any], places: int) -> sa.ColumnElement[int]:

@@ -1,10 +1,10 @@
 """Runs Core statements on Django's connection."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -49,7 +49,7 @@ class _Compiled(NamedTuple):
     sql: str
     parameters: Sequence[str]
     constants: dict[str, Any]
-    converters: dict[int, Converter]
+    converters: Mapping[int, Converter]
 
 
 class Statement:
@@ -68,8 +68,30 @@ class Statement:
 
     def _compiled_for(self, dialect: sa.Dialect) -> _Compiled:
         if dialect not in self._compiled:
-            self._compiled[dialect] = _compile(self._build(), dialect)
+            self._compiled[dialect] = self._compile(dialect)
         return self._compiled[dialect]
+
+    def _compile(self, dialect: sa.Dialect) -> _Compiled:
+        return _compile(self._build(), dialect)
+
+
+UNREADABLE = object()
+
+
+class TolerantStatement(Statement):
+    """Gives `UNREADABLE` for a cell that is not of its column's type, as SQLite allows."""
+
+    def _compile(self, dialect: sa.Dialect) -> _Compiled:
+        compiled = super()._compile(dialect)
+        lenient = {at: partial(_or_unreadable, each) for at, each in compiled.converters.items()}
+        return compiled._replace(converters=lenient)
+
+
+def _or_unreadable(convert: Converter, value: Any) -> Any:
+    try:
+        return convert(value)
+    except (TypeError, ValueError):
+        return UNREADABLE
 
 
 def _compile(statement: sa.ClauseElement, dialect: sa.Dialect) -> _Compiled:
@@ -102,7 +124,7 @@ def fetch(cursor: CursorWrapper, statement: _Compiled, parameters: dict[str, Any
     return _convert(rows, converters) if converters and rows else rows
 
 
-def _convert(rows: list[Row], converters: dict[int, Converter]) -> list[Row]:
+def _convert(rows: list[Row], converters: Mapping[int, Converter]) -> list[Row]:
     columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
     for index, convert in converters.items():
         columns[index] = [None if value is None else convert(value) for value in columns[index]]

@@ -7,32 +7,9 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
+from tests.acceptance.desk.steps import LINE, create, expect_total, fill_line, press, read
 from tests.support.admin import LIST, url_of
 from tests.support.outside import outside_data
-
-LINE = {"quantity": "1", "unit_price": "10", "tax_rate": "0"}
-
-
-def create(stack, *lines, **fields):
-    order = {"currency": "EUR", "lines": lines or [LINE], **fields}
-    return stack.http.post("/api/orders", json=order).raise_for_status().json()["id"]
-
-
-def read(stack, order_id):
-    return stack.http.get(f"/api/orders/{order_id}").json()
-
-
-def fill_line(page, index, **values):
-    for name, value in values.items():
-        page.fill(f"[name=lines-{index}-{name}]", value)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def expect_total(page, total):
-    expect(page.locator(".figures.current #total")).to_have_text(total)
 
 
 def test_a_save_is_pending_until_a_worker_comes_and_then_shows_without_a_reload(
@@ -131,7 +108,7 @@ def test_the_list_confirms_and_exports_what_is_selected(admin_page, stack):
     page.goto(LIST)
     page.fill("#searchbar", customer)
     press(page, "Search")
-    expect(page.locator(".field-customer")).to_have_text([customer] * 2)
+    expect(page.locator(".field-buyer")).to_have_text([customer] * 2)
     expect(page.locator(".field-state")).to_have_text(["Current"] * 2)
     page.check("#action-toggle")
     page.select_option("[name=action]", "confirm")
@@ -178,12 +155,3 @@ def test_far_down_a_long_order_the_headings_and_the_focused_line_stay_in_view(ad
     expect(page.locator("#lines th.quantity")).to_be_in_viewport()
     page.locator("#lines > .pages").get_by_role("link", name="2").click()
     expect(page.locator("#lines td.position").first).to_have_text("51")
-
-
-def test_a_phone_shows_the_list_s_totals_without_scrolling(open_admin, stack):
-    reference = uuid4().hex[:8]
-    create(stack, reference=reference, customer="A rather long customer's name", country="GB")
-    page = open_admin(stack, viewport={"width": 400, "height": 800})
-    page.goto(f"{LIST}?q={reference}")
-    expect(page.locator(".field-state")).to_have_text("Current")
-    expect(page.locator(".field-state .badge")).to_be_in_viewport(ratio=1)

@@ -36,7 +36,7 @@ def test_the_dashboard_follows_the_demo_and_the_workers(make_stack, open_admin):
 
     stack.http.post("/api/orders", json=UNRATED)
     page.get_by_role("button", name="Retry all").click()
-    expect(page.get_by_text("Failed rows sent for a retry: 1")).to_be_visible()
+    expect(page.get_by_text("Failed again: 1")).to_be_visible()
 
     web.kill()
     expect(page.get_by_text("no longer live")).to_be_visible()

@@ -7,6 +7,7 @@ A missing program skips the test, or fails it where REQUIRE_ALL is set, as it is
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 from typing import NoReturn
 
@@ -27,6 +28,13 @@ def find(name: str) -> str | None:
 
 def require(name: str) -> str:
     return find(name) or give_up(f"{name} is not installed")
+
+
+def require_axe() -> str:
+    """The source of axe-core, from `npm install --global axe-core`."""
+    modules = subprocess.check_output([require("npm"), "root", "--global"], text=True).strip()
+    script = Path(modules, "axe-core", "axe.min.js")
+    return script.read_text() if script.exists() else give_up("axe-core is not installed")
 
 
 def give_up(reason: str) -> NoReturn:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.db.models.functions import Greatest
 from django.db.models.signals import pre_save
 from django.dispatch import receiver
 
@@ -17,6 +18,7 @@ from orders.events.webhooks import rounds, sender
 from orders.events.webhooks.messages import Message, Outcome
 from orders.models import Endpoint, Event, Retry
 from orders.models.webhooks import WEBHOOKS_CHORE
+from recalc.clock import now_ms
 from recalc.monitor import bounded_count
 from recalc.sql import one_of
 
@@ -46,13 +48,27 @@ def backlog(endpoint: Endpoint) -> Backlog:
     waiting = max(0, last - endpoint.sent_sequence)
     if endpoint.event_types and 0 < waiting <= EXACT_BACKLOG:
         waiting = _unsent(endpoint, last).count()
+    # Events get their numbers from a worker or a reader, and there may be neither.
+    waiting += bounded_count(_wanted(endpoint).filter(sequence=None))
     return Backlog(waiting, bounded_count(endpoint.retry_set.all()))
+
+
+def next_attempt_ms(endpoint: Endpoint) -> int | None:
+    """When a pause ends, or else the first retry is due. `None` if nothing waits for a time."""
+    if not endpoint.enabled or endpoint.lease:
+        return None
+    first_retry = endpoint.retry_set.order_by("due_ms").values_list("due_ms", flat=True).first()
+    due_ms = 0 if backlog(endpoint).waiting else first_retry or 0
+    at_ms = max(endpoint.not_before_ms, due_ms)
+    return at_ms if at_ms > now_ms() else None
 
 
 def send_test(endpoint: Endpoint) -> Outcome:
     """Signed with the newest secret alone, so that it tells whether the receiver has that."""
     [outcome] = sender.send(endpoint.url, [endpoint.secret], [Message.test()]).result()
     rounds.log(endpoint, [outcome])
+    if outcome.delivered:
+        Endpoint.objects.filter(pk=endpoint.pk, retry=None).update(failures=0, error="")
     return outcome
 
 
@@ -67,7 +83,7 @@ def rotate_secret(endpoint: Endpoint, secret: str) -> None:
 @transaction.atomic
 def resume(endpoint: Endpoint) -> None:
     """End an endpoint's pause, and have its retries fall due now."""
-    _interrupt(endpoint, failures=0, error="")
+    _interrupt(endpoint, failures=0)
     endpoint.retry_set.update(due_ms=0)
 
 
@@ -79,7 +95,11 @@ def replay(endpoint: Endpoint, sequences: Collection[int]) -> int:
     kept = Event.objects.filter(one_of("sequence", sequences)).values_list("sequence", flat=True)
     Retry.objects.bulk_create(
         # A later one is on its way already.
-        [Retry(endpoint=endpoint, sequence=n) for n in kept if n and n <= endpoint.sent_sequence],
+        [
+            Retry(endpoint=endpoint, sequence=n, replay=True)
+            for n in kept
+            if n and n <= endpoint.sent_sequence
+        ],
         update_conflicts=True,
         unique_fields=["endpoint", "sequence"],
         update_fields=["due_ms"],
@@ -90,7 +110,7 @@ def replay(endpoint: Endpoint, sequences: Collection[int]) -> int:
 def replay_since(endpoint: Endpoint, moment: datetime) -> bool:
     """Send again every kept event from a moment on, even from before the endpoint was added."""
     numbering.number_all()
-    later = Event.objects.filter(sequence__gte=_sequence_near(moment), created_at__gte=moment)
+    later = _wanted(endpoint).filter(sequence__gte=_sequence_near(moment), created_at__gte=moment)
     first = later.order_by("sequence").values_list("sequence", flat=True).first()
     if first is None:
         return False
@@ -98,7 +118,7 @@ def replay_since(endpoint: Endpoint, moment: datetime) -> bool:
         _interrupt(endpoint)
         before = max(first - 1, feed.oldest().sequence)
         Endpoint.objects.filter(pk=endpoint.pk, sent_sequence__gt=before).update(
-            sent_sequence=before
+            sent_sequence=before, replayed_through=Greatest("replayed_through", "sent_sequence")
         )
         endpoint.retry_set.filter(sequence__gt=before).delete()
     return True
@@ -130,7 +150,11 @@ def drop_through(sequence: int) -> int:
 
 
 def _unsent(endpoint: Endpoint, through: int) -> QuerySet[Event]:
-    events = Event.objects.filter(sequence__gt=endpoint.sent_sequence, sequence__lte=through)
+    return _wanted(endpoint).filter(sequence__gt=endpoint.sent_sequence, sequence__lte=through)
+
+
+def _wanted(endpoint: Endpoint) -> QuerySet[Event]:
+    events = Event.objects.all()
     return events.filter(type__in=endpoint.event_types) if endpoint.event_types else events
 
 

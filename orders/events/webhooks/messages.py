@@ -21,18 +21,19 @@ class Message(NamedTuple):
     order_id: int | None
     type: str
     attempt: int
+    replay: bool
     body: bytes
 
     @classmethod
-    def of(cls, event: NumberedEvent, attempt: int) -> Self:
+    def of(cls, event: NumberedEvent, attempt: int, *, replay: bool = False) -> Self:
         body = _body(event.type, event.created_at, present(event))
-        return cls(event.uuid, event.sequence, event.order_id, event.type, attempt, body)
+        return cls(event.uuid, event.sequence, event.order_id, event.type, attempt, replay, body)
 
     @classmethod
     def test(cls) -> Self:
         uuid = uuid4()
         body = _body(TEST_TYPE, datetime.now(UTC), {"id": uuid, "type": TEST_TYPE})
-        return cls(uuid, None, None, TEST_TYPE, 1, body)
+        return cls(uuid, None, None, TEST_TYPE, 1, False, body)
 
 
 class Outcome(NamedTuple):

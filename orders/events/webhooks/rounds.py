@@ -41,12 +41,18 @@ class Round:
     through: int
     retried: list[NumberedEvent]
     attempts: dict[int, int]
+    # Those of `retried` that someone asked for again.
+    replays: set[int]
 
     def messages(self) -> Iterator[Message]:
         """Retries and new events take turns, so that neither starves the other."""
         for event in chain.from_iterable(zip_longest(self.retried, self.fresh)):
             if event:
-                yield Message.of(event, self.attempts.get(event.sequence, 0) + 1)
+                number = event.sequence
+                replay = number in self.replays or (
+                    number not in self.attempts and number <= self.endpoint.replayed_through
+                )
+                yield Message.of(event, self.attempts.get(number, 0) + 1, replay=replay)
 
 
 def free_endpoints() -> QuerySet[Endpoint]:
@@ -60,7 +66,9 @@ def begin(endpoint_id: int, last_sequence: int) -> Round | None:
         return None
     size = CONCURRENCY if endpoint.failures else ROUND_EVENTS
     due = endpoint.retry_set.filter(due_ms__lte=now_ms()).order_by("due_ms")
-    attempts = dict(due.values_list("sequence", "attempts")[:size])
+    retries = due.values_list("sequence", "attempts", "replay")[:size]
+    attempts = {sequence: count for sequence, count, _ in retries}
+    replays = {sequence for sequence, _, replay in retries if replay}
     sent = endpoint.sent_sequence
     # Bounds the search for an endpoint that wants only a rare type.
     through = max(sent, min(last_sequence, sent + 10 * ROUND_EVENTS))
@@ -74,7 +82,7 @@ def begin(endpoint_id: int, last_sequence: int) -> Round | None:
     lease_s = STARTING_S + OrdersSettings.configured().webhooks_timeout_s + LEASE_MARGIN_S
     endpoint.lease, endpoint.not_before_ms = uuid4(), now_ms() + round(lease_s * 1000)
     endpoint.save(update_fields=["lease", "not_before_ms"])
-    return Round(endpoint, fresh, through, retried, attempts)
+    return Round(endpoint, fresh, through, retried, attempts, replays)
 
 
 def finish(round_: Round, outcomes: Sequence[Outcome]) -> None:
@@ -94,7 +102,7 @@ def finish(round_: Round, outcomes: Sequence[Outcome]) -> None:
 def log(endpoint: Endpoint, outcomes: Sequence[Outcome]) -> None:
     """Save the attempts, and disable the endpoint if it asked for that."""
     columns = (
-        *("endpoint_id", "event_id", "sequence", "order_id", "type", "attempt"),
+        *("endpoint_id", "event_id", "sequence", "order_id", "type", "attempt", "replay"),
         *("delivered", "status", "response", "duration_ms"),
     )
     rows = [
@@ -123,29 +131,33 @@ def _advance(endpoint: Endpoint, round_: Round, outcomes: Sequence[Outcome]) -> 
             *(endpoint.pk, outcome.message.sequence, outcome.message.attempt),
             retry_at_ms(outcome.message.attempt, 1000, MAX_RETRY_DELAY_S * 1000),
             outcome.unavailable or outcome.gone,
+            outcome.message.replay,
         )
         for outcome in outcomes
         if not outcome.delivered
     ]
     if retries:
-        insert_many(
-            Retry, ("endpoint_id", "sequence", "attempts", "due_ms", "unavailable"), retries
-        )
+        columns = "endpoint_id", "sequence", "attempts", "due_ms", "unavailable", "replay"
+        insert_many(Retry, columns, retries)
 
 
 def _pace(endpoint: Endpoint, outcomes: Sequence[Outcome]) -> None:
     """Pause an endpoint that took nothing, or that asked for a pause."""
     failed = [outcome for outcome in outcomes if not outcome.delivered]
-    if len(failed) < len(outcomes):
-        endpoint.failures, endpoint.error, endpoint.not_before_ms = 0, "", now_ms()
-    else:
-        if not endpoint.failures:
+    if failed:
+        if not endpoint.error:
             logger.warning("Webhook endpoint %r is failing. %s", endpoint.name, failed[-1].summary)
-        endpoint.failures += 1
         endpoint.error = failed[-1].summary
+    elif endpoint.error and not endpoint.retry_set.filter(attempts__gt=0).exists():
+        endpoint.error = ""
+    if len(failed) < len(outcomes):
+        endpoint.failures, endpoint.not_before_ms = 0, now_ms()
+    else:
+        endpoint.failures += 1
         unavailable = all(outcome.unavailable for outcome in failed)
         most_s = MAX_PAUSE_UNAVAILABLE_S if unavailable else MAX_PAUSE_REFUSING_S
         endpoint.not_before_ms = retry_at_ms(endpoint.failures, 1000, most_s * 1000)
     if asked_s := max((outcome.retry_after_s for outcome in failed), default=0):
         asked_ms = now_ms() + min(asked_s, MAX_RETRY_AFTER_S) * 1000
         endpoint.not_before_ms = max(endpoint.not_before_ms, asked_ms)
+        endpoint.error += f" It asked for a pause of {asked_s:,} s."

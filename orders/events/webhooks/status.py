@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orders.events.webhooks.endpoints import backlog
 from orders.models import Endpoint
-from recalc.monitor import Fact, Finding, Gauge, Trouble, watch
+from recalc.monitor import Fact, Finding, Gauge, Link, Trouble, watch
 
 
 @watch
@@ -25,4 +25,12 @@ def webhooks() -> Iterator[Finding]:
             yield Trouble(
                 f"The webhook endpoint {endpoint.name} is {endpoint.state}. {endpoint.error}",
                 "See its delivery log in the admin. Its events wait until they are pruned.",
+                links=(
+                    Link("The endpoint", "orders_endpoint_change", [endpoint.pk]),
+                    Link(
+                        "Its failed deliveries, with their orders",
+                        "orders_delivery_changelist",
+                        query={"endpoint__id__exact": endpoint.pk, "delivered__exact": 0},
+                    ),
+                ),
             )

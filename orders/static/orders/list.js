@@ -1,17 +1,19 @@
-// Fills in the totals of the listed orders that are being recalculated.
-import { get, poll, slower } from "./poll.js";
+// Keeps the listed orders as they are now. Rows neither come nor go, so a selection stays what it was.
+import { get, show } from "../recalc/live.js";
+import { followTotals } from "./totals.js";
+
+const DELETED = { stage: "Deleted", total: "", state: "" };
 
 const url = document.querySelector("#order-pages").dataset.totalsUrl;
-const pending = () => [...document.querySelectorAll("[data-order]:has(.pending)")];
-let pauseMs = 400;
+const cells = [...document.querySelectorAll("[data-order]")];
+const listed = new Map(cells.map((cell) => [cell.dataset.order, cell.closest("tr")]));
 
-poll(pending().length && pauseMs, async () => {
-  const cells = pending();
-  const totals = await (await get(`${url}?ids=${cells.map((cell) => cell.dataset.order)}`)).json();
-  for (const cell of cells) {
-    const [figure, badge] = totals[cell.dataset.order] ?? ["", "Deleted"];
-    cell.closest("tr").querySelector(".field-total").innerHTML = figure;
-    cell.innerHTML = badge;
+followTotals(async () => {
+  const { rows, outage } = await (await get(`${url}?ids=${[...listed.keys()]}`)).json();
+  show(document.querySelector("#outage"), outage);
+  for (const [id, row] of listed) {
+    for (const [column, html] of Object.entries(rows[id] ?? DELETED)) {
+      show(row.querySelector(`.field-${column}`), html);
+    }
   }
-  return pending().length && (pauseMs = slower(pauseMs));
 });

@@ -1,33 +1,9 @@
 // The order page: live totals, new lines, and care for what has not been saved.
-import { get, poll, slower } from "./poll.js";
+import { get, show } from "../recalc/live.js";
 import "./regions.js";
-
-const FIRST_PAUSE_MS = 250;
-const IDLE_PAUSE_MS = 3000;
+import { followTotals } from "./totals.js";
 
 const form = document.querySelector("#order_form");
-
-function followTotals(panel) {
-  let shown = "";
-  let pendingPauseMs = FIRST_PAUSE_MS;
-
-  function nextPause() {
-    const { state } = panel.firstElementChild.dataset;
-    if (state === "frozen" || state === "deleted") return 0;
-    pendingPauseMs = state === "pending" ? slower(pendingPauseMs) : FIRST_PAUSE_MS;
-    return state === "pending" ? pendingPauseMs : IDLE_PAUSE_MS;
-  }
-
-  async function refresh() {
-    const html = await (await get(panel.dataset.url)).text();
-    if (html !== shown) panel.innerHTML = shown = html;
-    return nextPause();
-  }
-
-  poll(nextPause(), refresh, (reached) => {
-    document.querySelector("#out-of-touch").hidden = reached;
-  });
-}
 
 function offerNewLines(button) {
   const count = form.elements["lines-TOTAL_FORMS"];
@@ -55,9 +31,7 @@ function guardUnsavedChanges() {
     form.classList.add("unsaved");
     target.closest(".line")?.classList.add("edited");
   });
-  form.addEventListener("submit", (event) => {
-    // A double click would add the order, or its new lines, twice.
-    if (saving) event.preventDefault();
+  form.addEventListener("submit", () => {
     saving = true;
     setTimeout(() => (saving = false), 10000);
   });
@@ -69,7 +43,12 @@ function guardUnsavedChanges() {
 
 const panel = document.querySelector("#totals");
 const addLine = document.querySelector("#add-line");
-if (panel) followTotals(panel);
+if (panel) {
+  followTotals(
+    async () => show(panel, await (await get(panel.dataset.url)).text()),
+    () => ["frozen", "deleted"].includes(panel.firstElementChild.dataset.state),
+  );
+}
 if (addLine) offerNewLines(addLine);
 guardUnsavedChanges();
 if (!document.querySelector(".notice.warning[role=alert]")) {

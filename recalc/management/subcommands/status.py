@@ -23,7 +23,8 @@ def handle(command: BaseCommand, *, json: bool, **_: Any) -> None:
     found = troubles(overview)
     healthy = not any(trouble.failing for trouble in found)
     if json:
-        document = {"healthy": healthy, **_as_json(overview), "troubles": found}
+        told = [{k: v for k, v in vars(each).items() if k != "links"} for each in found]
+        document = {"healthy": healthy, **_as_json(overview), "troubles": told}
         command.stdout.write(orjson.dumps(document, option=orjson.OPT_INDENT_2).decode())
     else:
         lines = list(_lines(overview))

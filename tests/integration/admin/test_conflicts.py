@@ -52,8 +52,9 @@ def test_a_stale_form_marks_each_clash(visit):
     assert "Someone else changed this line, which you are removing" in page.text
     assert "Someone else removed this line" in page.text
     assert page.inputs["lines-2-quantity"] == "3"
+    assert "Line 2, which you edited, was removed" in page.text
     page.submit()
-    assert quantities(order_id) == [2]
+    assert quantities(order_id) == [2, 3]
 
 
 def test_a_recalculation_does_not_make_a_form_stale(visit):

@@ -49,7 +49,7 @@ def test_every_total_comes_with_its_state(admin_client, mixed):
         assert row in text
     TaxRate.objects.create(rate=5)
     cells = admin_client.get(f"{LIST}totals/?ids={mixed[1]},x").json()
-    assert "Pending" in cells[str(mixed[1])][1]
+    assert "Pending" in cells["rows"][str(mixed[1])]["state"]
 
 
 def test_filters(listed, mixed):
@@ -131,7 +131,15 @@ def test_confirm_refuses_a_total_that_a_rate_change_has_overtaken(admin_client):
     assert "since you saw it" in Page.open(admin_client, confirm_url).text
 
 
+def test_cancel_freezes_no_other_total_than_the_one_shown(act, mixed):
+    review = act("cancel", mixed[2:3])
+    assert "€7.00 Pending" in review.text
+    assert "Could not cancel" in review.submit().text
+    assert statuses()[2] == "open"
+
+
 def test_cancel_and_delete_spare_confirmed_orders(act, mixed):
+    settle()
     page = act("cancel", mixed[1:], "?status=open").submit()
     assert page.url == f"{LIST}?status=open"
     assert statuses() == ["open", "cancelled", "cancelled", "confirmed"]

@@ -56,7 +56,7 @@ def test_a_stale_form_does_not_overwrite_a_rate(admin_client):
     stale = Page.open(admin_client, f"{TAX}{rate.pk}/change/")
     TaxRate.objects.update(rate=16)
     page = stale.submit(rate="20")
-    assert "rate 16%" in page.text
+    assert "Someone else set this to 16%" in page.text
     assert TaxRate.objects.get().rate == 16
     page.submit()
     assert TaxRate.objects.get().rate == 20

@@ -27,8 +27,7 @@ def group_with(codename):
 
 
 def save(client, user, **fields):
-    form = {"username": user.username, "date_joined_0": "2026-01-01", "date_joined_1": "00:00"}
-    form |= {"is_active": "on", "is_staff": "on"}
+    form = {"username": user.username, "is_active": "on", "is_staff": "on"}
     return client.post(f"{USERS}{user.pk}/change/", form | fields)
 
 

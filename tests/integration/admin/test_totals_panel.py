@@ -4,7 +4,6 @@ import pytest
 from django.db import connection
 
 import recalc
-from orders.admin import order_page
 from orders.editing import lifecycle
 from orders.models import Order
 from orders.totals.job import totals_job
@@ -25,7 +24,7 @@ def test_a_new_order_is_shown_as_pending_and_then_with_its_totals(admin_client):
     order = Order.objects.get()
     assert page.url == url_of(order.pk)
     assert "Pending" in page.text
-    assert "Confirm…" not in page.text
+    assert "Yes, confirm" not in Page.open(admin_client, page.link("/confirm/")).text
     settle()
     panel = Page.open(admin_client, url_of(order.pk, "totals") + "?since=1").text
     assert "Current" in panel
@@ -61,8 +60,8 @@ def test_the_page_says_when_nothing_can_recalculate(visit):
     assert "No worker is running" in visit(order_id).text
 
 
-def test_the_page_says_when_redis_is_down(visit, monkeypatch):
-    monkeypatch.setattr(order_page, "workers_running", lambda: None)
+def test_the_page_says_when_redis_is_down(visit, redis_server):
+    redis_server.stop()
     assert "Redis cannot be reached" in visit(make_order()).text
 
 

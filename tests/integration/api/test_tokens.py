@@ -101,7 +101,7 @@ def test_create_token_explains_a_refusal(arguments, message):
 
 def test_the_admin_shows_a_new_token_once_and_revokes_it(admin_client, admin_user):
     page = admin_client.post(f"{TOKENS}add/", {"name": "shop", "user": admin_user.pk})
-    api = Api(re.search(r'value="(orc_[^"]+)"', page.text)[1])
+    api = Api(re.search(r">(orc_[^<]+)<", page.text)[1])
     assert "no-store" in page["Cache-Control"]
     assert api.get("/orders").status_code == 200
     key = Token.objects.get().pk

@@ -31,6 +31,6 @@ def test_the_admin_shows_runs_and_findings_as_text(orders, admin_client):
     assert "Finished in" in listing
     assert "0 of 10 rows" in listing
     page = admin_client.get(f"/admin/recalc/auditrun/{run.pk}/change/").text
-    assert "currency: stored &#x27;&lt;b&gt;&#x27;" in page
+    assert "Currency: stored &lt;b&gt;, should be EUR" in page
     assert admin_client.get(f"/admin/recalc/auditrun/{unfinished.pk}/change/").status_code == 200
     assert admin_client.post(f"/admin/recalc/auditrun/{run.pk}/delete/").status_code == 403

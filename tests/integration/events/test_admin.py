@@ -22,7 +22,10 @@ def form(**fields):
 
 
 def replay(client, deliveries):
-    chosen = {"action": "replay", "_selected_action": [delivery.pk for delivery in deliveries]}
+    chosen = {
+        "action": "replay_selected",
+        "_selected_action": [delivery.pk for delivery in deliveries],
+    }
     return client.post(LOG, chosen, follow=True).text
 
 
@@ -104,7 +107,7 @@ def test_replay_sends_the_chosen_events_again_while_they_are_kept(admin_client, 
     page = replay(admin_client, Delivery.objects.filter(sequence__lte=2))
     run_round()
 
-    assert "sent again: 1." in page
+    assert "1 event will be sent again" in page
     assert "cannot be replayed" in page
     assert [request.id for request in receiver.requests[3:]] == [ids[1]]
 

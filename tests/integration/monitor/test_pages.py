@@ -105,7 +105,7 @@ def test_looking_and_retrying_each_need_their_permission(client):
     assert operator.get(url, form).status_code == 405
     assert operator.post(url, {"job": "other"}).status_code == 404
     assert totals(order_id).state == "failed"
-    assert "sent for a retry: 1" in Page(operator, operator.post(url, form, follow=True)).text
+    assert "with no result yet: 1" in Page(operator, operator.post(url, form, follow=True)).text
     assert totals(order_id).state == "pending"
 
 

@@ -1,0 +1,103 @@
+"""One bad record never takes down a list, the feed, webhooks, the admin or an export."""
+
+import pytest
+from django.db import connection
+
+from orders.events.webhooks import rounds
+from orders.files.export import export_csv
+from orders.models import Endpoint, Order
+from recalc.testing import settle
+from tests.support.admin import LIST, url_of
+from tests.support.api import Api
+from tests.support.audits import audit, raw
+from tests.support.orders import make_order
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+FIGURES = [
+    "total = NULL",
+    "currency = 'ZZZ'",
+    """tax_by_rate = '{"a": 1}'""",
+    """tax_by_rate = '[{"rate": "7", "tax": "x"}]'""",
+]
+ONLY_SQLITE_TAKES = ["total = 'abc'", "tax = 1.5", "tax_by_rate = '[{'", "discount_amount = 'abc'"]
+ONLY_SQLITE_TAKES += ["created_at = 'soon'", "customer = x'ff'"]
+
+
+def damage(table, change, where):
+    if connection.vendor == "sqlite":
+        raw("PRAGMA ignore_check_constraints = on")
+        raw(f"UPDATE {table} SET {change} WHERE {where}")
+        raw("PRAGMA ignore_check_constraints = off")
+    elif change in ONLY_SQLITE_TAKES:
+        pytest.skip("PostgreSQL refuses to store this.")
+    else:
+        raw(f"UPDATE {table} SET {change} WHERE {where}")
+
+
+@pytest.fixture
+def bad():
+    Endpoint.objects.create(name="shop", url="https://example.com/")
+    bad, _ = make_order(reference="BAD"), make_order(reference="GOOD")
+    settle()
+    return bad
+
+
+def states_everywhere(client, bad):
+    """Open all that shows the bad order, and return its totals in the API's list."""
+    api = Api()
+    first, good = api.get("/orders").json()["items"]
+    assert good["totals"]["total"] == "10.00"
+    assert api.get(f"/orders/{bad}").status_code == 200
+    assert api.get(f"/orders/{bad}/totals").status_code in {200, 202, 409}
+    assert "GOOD,open,current" in "".join(export_csv(Order.objects.all()))
+    assert "€10.00" in client.get(LIST).text
+    pages = [url_of(bad, page) for page in ("change", "history", "totals", "confirm", "delete")]
+    for url in *pages, f"{LIST}totals/?ids={bad}", "/admin/recalc/dashboard/":
+        assert client.get(url).status_code == 200, url
+    return first["totals"]
+
+
+@pytest.mark.parametrize("change", [*FIGURES, *ONLY_SQLITE_TAKES[:3], "error_details = '[1]'"])
+def test_damaged_totals_read_as_failed_until_recalculated(admin_client, bad, change):
+    damage("orders_totals", change, f"order_id = {bad}")
+    totals = states_everywhere(admin_client, bad)
+    assert (totals["state"], totals["total"]) == ("failed", None)
+    assert "cannot be read" in totals["error"]
+    assert audit().checked == 2
+
+    admin_client.post(url_of(bad, "recalculate"))
+    settle()
+    assert states_everywhere(admin_client, bad)["total"] == "10.00"
+
+
+@pytest.mark.parametrize("change", ["currency = 'ZZZ'", *ONLY_SQLITE_TAKES[3:]])
+def test_a_damaged_order_fails_alone(admin_client, bad, change):
+    damage("orders_order", change, f"id = {bad}")
+    states_everywhere(admin_client, bad)
+    admin_client.post(url_of(bad, "recalculate"))
+    settle()
+    assert states_everywhere(admin_client, bad)["state"] == "failed"
+
+
+def test_an_order_with_no_totals_is_pending_until_recalculated(admin_client, bad):
+    raw("DELETE FROM orders_totals WHERE order_id = %s", bad)
+    assert states_everywhere(admin_client, bad)["state"] == "pending"
+    admin_client.post(url_of(bad, "recalculate"))
+    settle()
+    assert states_everywhere(admin_client, bad)["total"] == "10.00"
+
+
+@pytest.mark.parametrize("change", [*FIGURES, *ONLY_SQLITE_TAKES[:3]])
+def test_a_damaged_event_holds_up_neither_the_feed_nor_webhooks(bad, change):
+    damage("orders_event", change, f"order_id = {bad}")
+    events = Api().get("/events").json()["items"]
+    assert [event["totals"]["state"] for event in events] == ["failed", "current"]
+    round_ = rounds.begin(Endpoint.objects.get().pk, events[-1]["sequence"])
+    assert [str(message.id) for message in round_.messages()] == [each["id"] for each in events]
+
+
+@pytest.mark.parametrize("details", ["[1]", '{"added": [1]}', '{"fields": {"currency": 1}}'])
+def test_a_damaged_history_entry_leaves_the_page_readable(admin_client, bad, details):
+    raw("UPDATE orders_change SET details = %s", details)
+    assert "cannot be read" in admin_client.get(url_of(bad, "history")).text
