@@ -1,6 +1,7 @@
 """The engine alone, beside what its users run: Sentinel, RabbitMQ and Sentry."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -89,7 +90,10 @@ def test_sentry_traces_batches_but_no_chore(shop):
 
     wait_until(lambda: '"name":"recalc.batch"' in sent.read_text(), what="the batch's trace")
     items = (item for line in sent.read_text().splitlines() for item in _spans(line))
-    assert {span["name"] for span in items if span["is_segment"]} == {"recalc.batch"}
+    traces = Counter(span["name"] for span in items if span["is_segment"])
+    assert "recalc.chore" not in traces
+    # The checks at start-up make a few queries, but nothing is traced tick after tick.
+    assert max(traces.values()) < 10
 
 
 def _spans(line):

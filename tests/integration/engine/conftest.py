@@ -10,7 +10,7 @@ def policy(transactional_db, redis_server, monkeypatch):
     from tests.support.faulty import Faulty
 
     set_policy(monkeypatch)
-    monkeypatch.setattr(providers, "provider", Faulty)
+    monkeypatch.setattr(providers, "provider", lambda *_: Faulty())
     return lambda **changes: set_policy(monkeypatch, **changes)
 
 

@@ -126,7 +126,7 @@ def assert_all_recovers(clock):
         sweep_now()
         run_due()
         clock.wait(lease_ms)
-    assert not Totals.objects.pending().exists()
+    assert {row.state for row in Totals.objects.all()} == {"current"}
     assert slots == 4
     linked = [name for name in (*LINKED, "recalc:background") if name != "recalc:lease:*"]
     assert [name for pattern in linked for name in client().keys(pattern)] == []
