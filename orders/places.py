@@ -81,7 +81,7 @@ def _countries() -> dict[str, str]:
 @lru_cache(maxsize=300)
 def _regions(country: str) -> dict[str, list[str]]:
     by_name: dict[str, list[str]] = {}
-    codes = dict(shipping_places.REGION_ALIASES.get(country, {}))
+    codes = shipping_places.region_aliases(country)
     for code, name in sorted(region_names(country).items()):
         by_name.setdefault(_folded(name), []).append(code)
         codes[code] = code

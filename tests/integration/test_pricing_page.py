@@ -13,7 +13,7 @@ PAGE = (ROOT / "docs/pricing.md").read_text()
 
 def test_the_worked_example():
     lines = pricing.line(1, 60, 19), pricing.line(1, 40, 7)
-    order = pricing.order(*lines, discount_percent=10, shipping_amount=5, shipping_tax_rate=19)
+    order = pricing.order(*lines, discount_percent=10, shipping_amount=5)
     assert f"The total is {pricing.shown(price(order, Rates())).split()[-1]}." in PAGE
 
 

@@ -94,6 +94,22 @@ EXAMPLES = {
         order(country="DE", shipping_method="book post"),
         "0.00 0.00 10.00 0.70 10.70",
     ),
+    "a percentage comes off sales and returns alike": (
+        order(line(1, 100, 19), line(-1, "99.99", 7), discount_percent=10),
+        "0.01 0.00 0.00 10.80 10.81",
+    ),
+    "shipping follows what is sold, and no gift card": (
+        order(line(1, 10, 20), line(-1, 50, 5), line(1, 90, 0, discountable=False), shipping_amount=10),
+        "50.00 0.00 10.00 1.50 61.50",
+    ),
+    "return postage follows what is returned": (
+        order(line(-1, 10, 10), line(-1, 30, 20), shipping_amount=4),
+        "-40.00 0.00 4.00 -6.30 -42.30",
+    ),
+    "half a step of cash rounds away from zero": (
+        order(line(-1, "10.05", 0), cash_rounding="0.10"),
+        "-10.05 0.00 0.00 0.00 -10.10",
+    ),
     "returns weigh nothing": (
         order(line(3, 1, 0, grams=500), line(-1, 1, 0), shipping_method="freight"),
         "2.00 0.00 3.88 0.04 5.92",
@@ -104,6 +120,19 @@ EXAMPLES = {
 @pytest.mark.parametrize(("priced", "expected"), EXAMPLES.values(), ids=list(EXAMPLES))
 def test_example(priced, expected):
     assert shown(price(priced, RATES)) == expected
+
+
+@pytest.mark.parametrize(
+    ("region", "expected"),
+    [("QC", {"GST": 500, "QST": 998}), ("ON", {"GST": 1300}), ("AB", {"GST": 500})],
+)
+def test_each_name_takes_its_most_specific_place_and_none_comes_from_everywhere(region, expected):
+    table = [
+        *(tax_rate("", 20, name="VAT"), tax_rate("CA", 5, name="GST")),
+        *(tax_rate("CA-QC", "9.975", name="QST"), tax_rate("CA-ON", 13, name="GST")),
+    ]
+    rows = price(order(line(1, 100), country="CA", region=region), Rates(table))["tax_by_rate"]
+    assert {row["name"]: row["tax"] for row in rows} == expected
 
 
 def test_tax_may_be_rounded_per_line():
