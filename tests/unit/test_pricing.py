@@ -99,7 +99,9 @@ EXAMPLES = {
         "0.01 0.00 0.00 10.80 10.81",
     ),
     "shipping follows what is sold, and no gift card": (
-        order(line(1, 10, 20), line(-1, 50, 5), line(1, 90, 0, discountable=False), shipping_amount=10),
+        order(
+            line(1, 10, 20), line(-1, 50, 5), line(1, 90, 0, discountable=False), shipping_amount=10
+        ),
         "50.00 0.00 10.00 1.50 61.50",
     ),
     "return postage follows what is returned": (

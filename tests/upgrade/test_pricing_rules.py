@@ -29,10 +29,20 @@ ORDERS = {
     "mixed shipping": ({"lines": MIXED, "shipping_amount": 6}, 4164, 4140, True),
     "confirmed": ({"lines": MIXED, "shipping_amount": 6}, 4164, 4164, False),
     "stored tariff": ({"lines": MIXED, "shipping_method": "post"}, 4164, 4164, False),
-    "own rate": ({"lines": MIXED, "shipping_amount": 6, "shipping_tax_rate": 19}, 4164, 4164, False),
+    "own rate": (
+        {"lines": MIXED, "shipping_amount": 6, "shipping_tax_rate": 19},
+        4164,
+        4164,
+        False,
+    ),
     "standard goods": ({"lines": [line(20)], "shipping_amount": 6}, 3094, 3094, False),
     "plain discount": ({"lines": MIXED, "discount_amount": 3}, 3105, 3105, False),
-    "exchange": ({"lines": [line(100), line(99, "reduced", -1)], "discount_amount": 1}, 0, 1188, True),
+    "exchange": (
+        {"lines": [line(100), line(99, "reduced", -1)], "discount_amount": 1},
+        0,
+        1188,
+        True,
+    ),
     "food": ({"lines": [line(100, "food")]}, 10700, 10700, True),
     "Food": ({"lines": [line(100, "Food")]}, 10500, 10500, True),
     "FOOD": ({"lines": [line(100, "FOOD")]}, None, 10700, True),
@@ -80,9 +90,13 @@ def test_only_orders_that_may_change_are_repriced(release, database):
         for name in repriced:
             stack.http.get(f"/api/orders/{ids[name]}/totals?wait=30").raise_for_status()
         assert stored("total") == {name: after for name, (_, _, after, _) in ORDERS.items()}
-        assert {name for name, n in stored("generation").items() if n != generations[name]} == repriced
+        assert {
+            name for name, n in stored("generation").items() if n != generations[name]
+        } == repriced
 
         # Both spellings are still there, and either can be changed.
         edit = stack.http.patch(f"/api/tax-rates/{food['id']}", json={"rate": 6})
         assert edit.status_code == httpx.codes.OK
-        assert stack.http.get(f"/api/orders/{ids['Food']}/totals?wait=30").json()["total"] == "106.00"
+        assert (
+            stack.http.get(f"/api/orders/{ids['Food']}/totals?wait=30").json()["total"] == "106.00"
+        )

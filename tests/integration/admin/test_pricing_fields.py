@@ -13,7 +13,9 @@ def test_several_taxes_a_gift_card_and_cash_rounding_are_typed_and_shown(admin_c
     page = Page.open(admin_client, url_of(order_id))
     typed = {"lines-0-taxes": "GST 5, QST 9.975%", "lines-0-discount_percent": "10"}
     typed |= page.new_lines({"unit_price": "-20", "tax_rate": "0", "discountable": "false"})
-    page.submit(typed, cash_rounding="0.05", discount_amount="10", tax_date="2026-12-31", city="Laval")
+    page.submit(
+        typed, cash_rounding="0.05", discount_amount="10", tax_date="2026-12-31", city="Laval"
+    )
     settle()
 
     page = Page.open(admin_client, url_of(order_id))
