@@ -1,5 +1,6 @@
 """Everything before tax: line amounts, the order's discount and shipping."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from orders.pricing.errors import PricingError
@@ -61,7 +62,7 @@ def add_up_goods(order: OrderInput) -> tuple[Amounts, Amounts, int, int]:
     if per_unit is None:
         raise PricingError(f'"{currency}" is not an ISO 4217 currency code.', "unknown_currency")
     half = per_unit // 2
-    discountable: Amounts = {}
+    discountable: Amounts = defaultdict(list)
     undiscountable: Amounts = {}
     for _, quantity, unit_price, discount, _, tax_class, tax_rate, terms in order.lines:
         key: TaxKey = tax_class if tax_rate is None else tax_rate
@@ -72,10 +73,10 @@ def add_up_goods(order: OrderInput) -> tuple[Amounts, Amounts, int, int]:
             amounts.setdefault(terms.taxes or key, []).append(amount)
         elif discount or not 0 <= product < _MAX_PRODUCT:
             amount = line_amount(quantity, unit_price, discount, currency)
-            discountable.setdefault(key, []).append(amount)
+            discountable[key].append(amount)
         else:
             # Nearly every line is this plain, and two calls for each would be most of the work.
-            discountable.setdefault(key, []).append((product + half) // per_unit)
+            discountable[key].append((product + half) // per_unit)
     subtotal = sum(map(sum, discountable.values()))
     discount = _order_discount(order, subtotal)
     if undiscountable:

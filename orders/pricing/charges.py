@@ -19,13 +19,13 @@ def charges_by_group(order: OrderInput, rates: Rates, basket: Basket, *, per_lin
     for key, amounts in basket.discountable.items():
         group = _group(order, rates, key)
         goods[group] = goods[group] + amounts if group in goods else amounts
-    if len(goods) > 1:
-        # A tied cent goes to the higher rate.
+    charges, percent = goods, order.discount_percent
+    discounts = percent or basket.discount
+    if discounts or (basket.shipping and basket.shipping_tax_key is None):
+        # A copy that stays as it is, in which a tied cent goes to the higher rate.
         goods = dict(sorted(goods.items(), reverse=True))
 
-    charges = dict(goods)
-    percent = order.discount_percent
-    if percent or basket.discount:
+    if discounts:
         parts = share_discount(basket.discount, list(map(sum, goods.values())), percent)
         for (group, amounts), part in zip(goods.items(), parts, strict=True):
             charges[group] = _spread(part, amounts, percent) if per_line else [sum(amounts) - part]

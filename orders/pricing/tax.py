@@ -9,6 +9,9 @@ from orders.pricing.money import HUNDRED_PERCENT, PERCENT_PLACES, divide, format
 from orders.pricing.rates import Rates
 from orders.pricing.values import Figures, OrderInput, RateTax, Tax
 
+# A tax, its taxable amount and its own.
+Levy = tuple[Tax, int, int]
+
 
 def price(order: OrderInput, rates: Rates, *, round_per_line: bool = False) -> Figures:
     """Price an order. Raises `PricingError` when a rate or a weight is missing."""
@@ -24,7 +27,7 @@ def tax_rows(
     charges = charges_by_group(order, rates, basket, per_line=round_per_line)
     levy = _included if order.prices_include_tax else _added
     rows: list[RateTax] = []
-    for (rate, name), (taxable, tax) in sorted(levy(charges, round_per_line).items()):
+    for (rate, name), taxable, tax in levy(charges, round_per_line):
         row: RateTax = {"rate": format_rate(rate), "taxable": taxable, "tax": tax}
         if name:
             row["name"] = name
@@ -72,19 +75,23 @@ def format_rate(rate: int) -> str:
     return format_fixed(rate, PERCENT_PLACES)
 
 
-def _added(charges: Charges, per_line: bool) -> dict[Tax, tuple[int, int]]:
-    """The taxable amount and the tax. A tax that is in several groups is still rounded once."""
+def _added(charges: Charges, per_line: bool) -> list[Levy]:
+    """A tax that is in several groups is still rounded once."""
     bases: dict[Tax, list[int]] = {}
-    for group, amounts in charges.items():
-        for tax in group.taxes:
+    for (_, taxes), amounts in charges.items():
+        for tax in taxes:
             bases[tax] = bases[tax] + amounts if tax in bases else amounts
-    return {
-        tax: (sum(amounts), _part(amounts, tax.rate, HUNDRED_PERCENT, per_line))
-        for tax, amounts in bases.items()
-    }
+    levied = []
+    for tax in sorted(bases):
+        taxable = sum(amounts := bases[tax])
+        if per_line:
+            levied.append((tax, taxable, _part(amounts, tax.rate, HUNDRED_PERCENT, per_line)))
+        else:
+            levied.append((tax, taxable, divide(taxable * tax.rate, HUNDRED_PERCENT)))
+    return levied
 
 
-def _included(charges: Charges, per_line: bool) -> dict[Tax, tuple[int, int]]:
+def _included(charges: Charges, per_line: bool) -> list[Levy]:
     levied: dict[Tax, tuple[int, int]] = {}
     for group, amounts in charges.items():
         whole = HUNDRED_PERCENT + group.rate
@@ -93,7 +100,7 @@ def _included(charges: Charges, per_line: bool) -> dict[Tax, tuple[int, int]]:
         for tax, part in zip(group.taxes, parts, strict=True):
             taxable, so_far = levied.get(tax, (0, 0))
             levied[tax] = taxable + net, so_far + part
-    return levied
+    return [(tax, *levied[tax]) for tax in sorted(levied)]
 
 
 def _part(amounts: list[int], rate: int, whole: int, per_line: bool) -> int:
