@@ -3,12 +3,14 @@
 from datetime import UTC, date, datetime
 
 import pytest
+from django.db.models import F
 from django.utils import timezone
 
 import recalc
 from orders.models import TaxRate
 from orders.queries.read import read_order
 from orders.totals.job import totals_job
+from recalc.models import Expiry
 from recalc.testing import settle
 from tests.support.orders import line, make_order, totals
 
@@ -41,11 +43,17 @@ def test_only_a_result_that_the_rate_will_change_expires(set_clock):
     assert recalc.EXPIRES not in result(by_table)
 
 
-def test_an_order_that_failed_for_want_of_the_rate_is_retried(set_clock):
-    order_id = make_order(line(100, tax_rate=None), country="FR")
+def test_at_midnight_a_priced_order_and_a_failed_one_are_repriced(set_clock):
+    orders = [make_order(line(100, tax_rate=None), country=country) for country in ("DE", "FR")]
+
+    def standing():
+        return [(read_order(each).state, totals(each).tax) for each in orders]
+
     settle()
-    settle()
-    assert (read_order(order_id).state, totals(order_id).generation) == ("failed", 1)
+    assert standing() == [("current", 1900), ("failed", None)]
     set_clock(NEW_YEAR)
+    # The engine reads the real clock.
+    Expiry.objects.update(at_ms=F("at_ms") - int(NEW_YEAR.timestamp() * 1000))
+    assert standing() == [("pending", 1900), ("pending", None)]
     settle()
-    assert (read_order(order_id).state, totals(order_id).tax) == ("current", 2100)
+    assert standing() == [("current", 2100)] * 2
