@@ -60,7 +60,7 @@ def test_overflow_that_the_caller_cannot_run_is_left_to_the_sweeper(policy, monk
     make_order()
     with monkeypatch.context() as patch:
         if reason == "remote provider":
-            patch.setattr(providers, "provider", RemoteFaulty)
+            patch.setattr(providers, "provider", lambda *_: RemoteFaulty())
         elif reason == "no thread":
             patch.setattr(touch._caller_threads(), "_value", 0)
         else:

@@ -52,7 +52,7 @@ def test_one_bad_order_in_a_hundred_is_parked_and_a_retry_revives_it(monkeypatch
     assert cause in totals(bad).error
     assert run_everything() == [], "A failed order is not swept."
 
-    monkeypatch.setattr(providers, "provider", TableProvider)
+    monkeypatch.setattr(providers, "provider", lambda *_: TableProvider())
     assert flush.retry(registered) == 1
     run_due()
     assert (totals(bad).total, totals(bad).error) == (1000, "")
@@ -172,7 +172,7 @@ def test_a_remote_call_has_a_deadline_and_the_rest_of_its_batch_settles(policy, 
                 release.wait(60)
             return super().price(order, rates)
 
-    monkeypatch.setattr(providers, "provider", Hanging)
+    monkeypatch.setattr(providers, "provider", lambda *_: Hanging())
     policy(timeout_ms=2000)
     hung, bad, good = (make_order(postal_code=code) for code in ("slow", "raise", ""))
     run_everything()
