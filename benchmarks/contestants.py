@@ -61,6 +61,9 @@ class Contestant(ABC):
         return f"**{self.name}**, {self.setting}{other}: {self.description}{pins}."
 
     def start_workers(self, arena: Arena) -> list[Process]:
+        # The peers share our tables, but must not pay for our triggers.
+        for table in "orders_order", "orders_line":
+            arena.sql(f"ALTER TABLE {table} {'DISABLE' if self.is_peer else 'ENABLE'} TRIGGER USER")
         workers = [
             self.spawn(arena, *self.worker_arguments(index))
             for index in range(self.setting.workers)

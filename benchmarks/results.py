@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import truediv
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -10,10 +11,10 @@ OURS = "ours"
 
 
 class Target(NamedTuple):
-    """Ours against the best of `peers`: as a ratio, or for "within" as a difference."""
+    """Ours against the best of `peers`, as a ratio."""
 
     peers: tuple[str, ...]
-    relation: Literal["at least", "at most", "within"]
+    relation: Literal["at least", "at most"]
     bound: float
 
 
@@ -46,14 +47,10 @@ class Row:
             return None
         best = max if target.relation == "at least" else min
         peer = best(target.peers, key=lambda name: median(self.samples[name]))
-
-        def compare(ours: float, theirs: float) -> float:
-            return ours - theirs if target.relation == "within" else ours / theirs
-
         ours, theirs = self.samples[OURS], self.samples[peer]
-        value = compare(median(ours), median(theirs))
+        value = median(ours) / median(theirs)
         met = value >= target.bound if target.relation == "at least" else value <= target.bound
-        return Verdict(peer, value, list(map(compare, ours, theirs)), met)
+        return Verdict(peer, value, list(map(truediv, ours, theirs)), met)
 
 
 def figure(value: float) -> str:
@@ -87,9 +84,8 @@ def markdown(rows: Sequence[Row]) -> str:
 
 
 def _verdict_cells(row: Row, target: Target) -> list[str]:
-    unit = " ms" if target.relation == "within" else "×"
-    wanted = f"{target.relation} {target.bound:g}{unit}"
+    wanted = f"{target.relation} {target.bound:g}×"
     if not (verdict := row.judge(target)):
         return [row.title, ", ".join(target.peers), wanted, "", "not measured"]
-    reached = spread(verdict.by_round, verdict.value) + unit
+    reached = spread(verdict.by_round, verdict.value) + "×"
     return [row.title, verdict.peer, wanted, reached, "met" if verdict.met else "**missed**"]

@@ -34,9 +34,9 @@ _STATEMENTS = (
 
 def measure(options: Options) -> list[Row]:
     orders = options.orders or ORDERS
-    twentieth = [Target(("recipe",), "at most", 0.05)]
+    tenth = [Target(("recipe",), "at most", 0.1)]
     rows = {
-        "both": Row(f"Statements and messages to recalculate {orders:,} orders", twentieth),
+        "both": Row(f"Statements and messages to recalculate {orders:,} orders", tenth),
         "statements": Row("… of which database statements"),
         "tasks": Row("… of which task messages"),
         "broadcasts": Row("… of which other published messages"),

@@ -20,7 +20,11 @@ from benchmarks.results import OURS, Row, Target, figure
 PEERS = ("bullmq", "recipe")
 ORDERS = 30_000
 SECONDS = 4
-IDLE_RATE = 10
+IDLE_RATE = 25
+# A run lasts until it has this many delays, so that its p99 is not just its worst.
+LEAST_SAMPLES = 1000
+# Shares of the best peer's highest rate, and the most that our p99 should be of its p99 there.
+LOADS = {0.5: 1.0, 0.9: 0.5}
 WARM_UP_S, LEAST_WARM_UP_RATE = 1, 50
 FIRST_RATE, REFINEMENTS = 200, 4
 # A rate is sustained if the edits keep up, and the last quarter waits no longer than the first.
@@ -96,15 +100,22 @@ def under_load(options: Options) -> list[Row]:
             contestants = [one for one in contestants if one in peers or not one.is_peer]
             rates = ", ".join(f"{name} {figure(value)}" for name, value in highest.items())
             notes.append(f"The highest sustained rates, in distinct orders a second: {rates}.")
-        target = Target(tuple(peer.name for peer in peers) or PEERS, "at most", 0.5)
-        rows = _compare(arena, options, contestants, rate, target)
+        names = tuple(peer.name for peer in peers) or PEERS
+        loads = {1.0: 1.0} if options.rate else LOADS
+        rows = [
+            row
+            for share, bound in loads.items()
+            for row in _compare(
+                arena, options, contestants, rate * share, Target(names, "at most", bound)
+            )
+        ]
     rows[0].notes += notes
     return rows
 
 
 def when_idle(options: Options) -> list[Row]:
     with Arena(options.orders or ORDERS // 10) as arena:
-        target = Target(PEERS, "within", 50)
+        target = Target(PEERS, "at most", 1)
         return _compare(arena, options, _debouncers(options), IDLE_RATE, target)
 
 
@@ -116,7 +127,8 @@ def _compare(
     for contestant in options.turns(contestants):
         with arena.turn():
             contestant.start_workers(arena)
-            result = trial(arena, contestant, rate, options.seconds or SECONDS)
+            seconds = options.seconds or max(SECONDS, LEAST_SAMPLES / rate)
+            result = trial(arena, contestant, rate, seconds)
         p99.add(contestant.name, percentile(result.delays_ms, 99))
         p50.add(contestant.name, median(result.delays_ms))
         if result.pace < LEAST_PACE:

@@ -81,7 +81,7 @@ class Project(Bookshop):
 
 @pytest.fixture
 def project(make_stack):
-    return Project(make_stack(migrate=False))
+    return Project(make_stack(migrated=False))
 
 
 def test_migrations_of_watched_columns_run_and_lose_no_change(project):
