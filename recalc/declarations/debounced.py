@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, Unpack
 
 from recalc.declarations.base import DeclaredJob, Timing
-from recalc.engine.compute import NOTHING, is_transient, log_failure
+from recalc.engine.compute import NOTHING, is_transient
+from recalc.engine.failures import report_failure
 from recalc.engine.isolate import isolate
 from recalc.errors import PermanentError, TransientError
 from recalc.job import register
@@ -42,7 +43,7 @@ class _Call:
     def _fail_alone(self, key: str, error: Exception) -> dict[str, Exception]:
         if isinstance(error, PermanentError):
             return {key: error}
-        log_failure(self._job, key, error)
+        report_failure(self._job, key, error)
         return {key: TransientError(f"{type(error).__name__}: {error}")}
 
 

@@ -1,6 +1,5 @@
 """Loads rows in one snapshot and computes them, with no lock held. Nothing is written here."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -12,6 +11,7 @@ from django.db import connections
 
 from recalc.clock import now_ms
 from recalc.compat.django import reading_the_primary
+from recalc.engine.failures import report_failure
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
 from recalc.errors import PermanentError, TransientError
@@ -20,8 +20,6 @@ from recalc.report import Report
 from recalc.sql.derived import RowState
 from recalc.sql.statement import snapshot
 from recalc.watching.reads import noting_tables
-
-logger = logging.getLogger("recalc")
 
 # The result for a key whose source row is gone, or that never had one. Its state row is deleted.
 NOTHING: Mapping[str, Any] = defaultdict(lambda: None)
@@ -72,18 +70,12 @@ def as_failure(job: RegisteredJob, key: Any, error: Exception) -> Failure:
     message = f"{type(error).__name__}: {error}"
     if is_transient(error):
         return TransientError(message)
-    log_failure(job.name, key, error)
+    report_failure(job.name, key, error)
     return PermanentError(message, "unexpected")
 
 
 def is_transient(error: Exception) -> bool:
     return isinstance(error, TransientError | ConnectionError | TimeoutError) or is_outage(error)
-
-
-def log_failure(job: str, key: Any, error: Exception) -> None:
-    """With the traceback, which is what error trackers such as Sentry report."""
-    extra = {"job": job, "key": str(key)}
-    logger.error("%s failed for the key %s.", job, key, exc_info=error, extra=extra)
 
 
 def _load(job: RegisteredJob, report: Report, pending_only: bool, keys: list[Any]) -> Outcomes:

@@ -9,7 +9,8 @@ from django.db import OperationalError, connection
 
 from recalc.clock import now_ms, retry_at_ms
 from recalc.compat.django import reading_the_primary
-from recalc.engine.compute import NOTHING, Failure, Outcomes, log_failure
+from recalc.engine.compute import NOTHING, Failure, Outcomes
+from recalc.engine.failures import report_failure
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
 from recalc.errors import PermanentError
@@ -92,7 +93,7 @@ def _write_isolating(
             return some
 
     def fail(key: Any, error: Exception) -> list[Any]:
-        log_failure(job.name, key, error)
+        report_failure(job.name, key, error)
         outcomes.results.pop(key, None)
         outcomes.failures[key] = unstorable(error)
         # If `on_change` is what raises, it may do so for the failure too.

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any
 
 from recalc.clock import now_ms
+from recalc.engine.failures import report_error
 from recalc.engine.registry import RegisteredJob, jobs
 from recalc.engine.run import run_rows, run_suspect
 from recalc.outages import is_outage, note_outage
@@ -103,7 +104,7 @@ def _log_failure(work: str, error: Exception) -> None:
     elif isinstance(error, ScheduleDown):
         logger.warning("%s will be tried again: %s", work, str(error).partition("\n")[0])
     else:
-        logger.error("%s failed, and will be tried again.", work, exc_info=error)
+        report_error(f"{work} failed, and will be tried again.", error)
 
 
 @contextmanager

@@ -167,7 +167,7 @@ def test_an_error_reaches_sentry_once_with_its_job_and_key(project):
     wait_until(lambda: project.stack.sql(failed))
 
     [event] = map(json.loads, events.read_text().splitlines())
-    assert event["logentry"]["formatted"] == "cart_total failed for the key 1."
+    assert event["tags"].items() >= {"job": "cart_total", "key": "1"}.items()
     assert event["exception"]["values"][-1]["type"] == "ZeroDivisionError"
 
 

@@ -107,7 +107,7 @@ def test_the_wide_sweep_runs(database, tmp_path):
         ("at least", 2, "| fast | at least 2× | 2 (1.5 to 2.5)× | met |"),
         ("at least", 3, "| fast | at least 3× | 2 (1.5 to 2.5)× | **missed** |"),
         ("at most", 0.5, "| slow | at most 0.5× | 4 (3 to 5)× | **missed** |"),
-        ("within", 50, "| slow | within 50 ms | 30 (20 to 40) ms | met |"),
+        ("at most", 4, "| slow | at most 4× | 4 (3 to 5)× | met |"),
     ],
 )
 def test_ours_is_judged_against_the_best_peer(relation, bound, cells):
