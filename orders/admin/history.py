@@ -31,7 +31,9 @@ def _readable(change: Change) -> list[str]:
 def _sentences(change: Change) -> Iterator[str]:
     details = change.details
     for name, (old, new) in details.get("fields", {}).items():
-        if change.action == "created":
+        if name == "stated_tax":
+            yield "Tax: as the file states it" if new else "Tax: no longer as a file stated it"
+        elif change.action == "created":
             yield f"{fields.label_of(name).removesuffix(' %')}: {formats.describe(name, new)}"
         else:
             yield _difference(name, old, new)

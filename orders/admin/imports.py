@@ -1,6 +1,7 @@
 """Uploads a file of orders, previews it and imports it; and downloads the list."""
 
 import io
+import re
 from hashlib import sha256
 from typing import Any
 
@@ -13,19 +14,18 @@ from django.shortcuts import redirect
 
 from orders.admin import pages
 from orders.files import limits, uploads
+from orders.files.columns import KNOWN_COLUMNS
 from orders.files.export import export_response
 from orders.files.importer import import_file
 from orders.files.options import Options, OptionsForm
-from orders.files.planner import Step
 from orders.files.problems import FileRefusedError
-from orders.files.report import Report
 from orders.files.sheets import check_size
 from orders.models import Order, Upload
-from orders.pricing.money import format_amount
-from orders.queries.lines import amount_of
 
 # After this long the page offers to continue, before a proxy gives up on the request.
 SAVING_SECONDS = 15
+
+_PROMISE = re.compile(r"[0-9a-f]{1,32}")
 
 
 class UploadForm(OptionsForm):
@@ -61,45 +61,49 @@ def import_page(request: HttpRequest) -> HttpResponse:
     if form.errors or upload is None:
         return _render(request, form, upload)
 
-    options = form.options()
-    # If the file or an option has changed since the preview, preview again instead.
-    importing = request.POST.get("import") == _fingerprint(upload, options)
+    options = form.options(on_page=True)
+    # What has not been previewed, such as a changed option, is previewed instead.
+    choices, _, promised = request.POST.get("import", "").partition(":")
+    same_choices = choices == _choices(upload, options) and _PROMISE.fullmatch(promised)
     try:
         report = import_file(
             io.BytesIO(upload.content),
             options,
             actor=pages.actor(request),
-            dry_run=not importing,
+            dry_run=not same_choices,
+            promise=int(promised, 16) if same_choices else None,
             sizes=limits.UPLOAD,
             saving_seconds=SAVING_SECONDS,
         )
     except FileRefusedError as error:
         return _render(request, form, upload, problems=error.problems)
 
-    if importing and not report.stopped:
+    if not (report.preview or report.stopped):
         upload.delete()
         messages.success(
             request, " ".join([f"{upload.name}: {report.summary()}.", *report.notes()])
         )
-        if not report.mismatches:
+        if not report.problems:
             return redirect("admin:orders_order_changelist")
         return _render(request, UploadForm(), None, report=report)
+    changed = "Orders or rates have" if same_choices else "The file or an option has"
     return _render(
         request,
         form,
         upload,
         report=report,
-        sample=[] if importing else [_sample_row(step) for step in report.sample],
-        fingerprint=_fingerprint(upload, options) if _has_work(report) else "",
-        previewed_again="import" in request.POST and not importing,
+        fingerprint=f"{_choices(upload, options)}:{report.promise:x}" if report.promise else "",
+        changed=changed if choices else "",
     )
 
 
-def download(request: HttpRequest, orders: admin.ModelAdmin[Order]) -> HttpResponseBase:
+def download(
+    request: HttpRequest, orders: admin.ModelAdmin[Order], file_format: str
+) -> HttpResponseBase:
     """Export every page of the list that has the same query string."""
     pages.require(request, "view")
     try:
-        return export_response(orders.get_changelist_instance(request).queryset)
+        return export_response(orders.get_changelist_instance(request).queryset, file_format)
     except IncorrectLookupParameters:
         return redirect("admin:orders_order_changelist")
 
@@ -117,34 +121,19 @@ def _upload(request: HttpRequest, form: UploadForm) -> Upload | None:
     return upload
 
 
-def _fingerprint(upload: Upload, options: Options) -> str:
+def _choices(upload: Upload, options: Options) -> str:
     return sha256(repr((upload.pk, options)).encode()).hexdigest()
-
-
-def _has_work(report: Report) -> bool:
-    kinds = "created", "updated", "confirmed", "cancelled"
-    return bool(report.stopped) or any(report.counts[kind] for kind in kinds)
-
-
-def _sample_row(step: Step) -> dict[str, Any]:
-    draft, currency = step.draft, step.draft.fields["currency"]
-    subtotal = sum(amount_of(line, currency) for line in draft.lines)
-    actions = [
-        "create" if step.order_id is None else "",
-        f"update ({step.edit.describe()})" if step.edit else "",
-        {"confirmed": "confirm", "cancelled": "cancel"}.get(step.closing, ""),
-    ]
-    return draft.fields | {
-        "row": draft.row,
-        "lines": len(draft.lines),
-        "subtotal": format_amount(subtotal, currency),
-        "action": " and ".join(filter(None, actions)) or "skip",
-    }
 
 
 def _render(
     request: HttpRequest, form: UploadForm, upload: Upload | None, **context: Any
 ) -> HttpResponse:
     return pages.render(
-        request, "import", title="Import orders", form=form, upload=upload, **context
+        request,
+        "import",
+        title="Import orders",
+        form=form,
+        upload=upload,
+        known=KNOWN_COLUMNS,
+        **context,
     )

@@ -61,7 +61,7 @@ class ValuesForm(forms.Form):
 
 
 class OrderForm(ValuesForm):
-    defaults = ORDER_DEFAULTS
+    defaults = {name: value for name, value in ORDER_DEFAULTS.items() if name != "stated_tax"}
     blueprint = forms.fields_for_model(Order, list(defaults), formfield_callback=fields.form_field)
 
     def __init__(self, *args: Any, **options: Any) -> None:

@@ -37,7 +37,15 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     search_help_text = "By reference, customer or order number"
     show_facets = admin.ShowFacets.NEVER
     sortable_by = ()
-    actions = ("recalculate", "retry", "confirm", "cancel", "export", "delete_selected")
+    actions = (
+        "recalculate",
+        "retry",
+        "confirm",
+        "cancel",
+        "export",
+        "export_csv",
+        "delete_selected",
+    )
 
     def get_urls(self) -> list[URLPattern]:
         def page(route: str, view: View, name: str, **arguments: Any) -> URLPattern:
@@ -51,7 +59,10 @@ class OrderAdmin(admin.ModelAdmin[Order]):
             page("regions/", _regions, "regions"),
             page("totals/", self.cells, "order_cells"),
             page("import/", imports.import_page, "order_import"),
-            page("export/", imports.download, "order_export", orders=self),
+            page("export/", imports.download, "order_export", orders=self, file_format="xlsx"),
+            page(
+                "export.csv", imports.download, "order_export_csv", orders=self, file_format="csv"
+            ),
             page("confirm/", review, "order_confirm_many", step=actions.CONFIRM),
             page("cancel/", review, "order_cancel_many", step=actions.CANCEL),
             page("delete/", review, "order_delete_many", step=actions.DELETE),
@@ -161,9 +172,13 @@ class OrderAdmin(admin.ModelAdmin[Order]):
     def cancel(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:
         return _review(request, orders, actions.CANCEL)
 
-    @admin.action(description="Export as CSV", permissions=["view"])
+    @admin.action(description="Download as XLSX", permissions=["view"])
     def export(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponseBase:
-        return export_response(orders)
+        return export_response(orders, "xlsx")
+
+    @admin.action(description="Download as CSV", permissions=["view"])
+    def export_csv(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponseBase:
+        return export_response(orders, "csv")
 
     @admin.action(description="Delete…", permissions=["delete"])
     def delete_selected(self, request: HttpRequest, orders: QuerySet[Order]) -> HttpResponse | None:

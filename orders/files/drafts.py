@@ -1,7 +1,10 @@
 """An order as a file describes it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 from decimal import Decimal
+from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 from orders.files.problems import quoted
@@ -20,9 +23,33 @@ class Draft:
     # The file's own totals, by the name of their column in our export.
     figures: dict[str, Decimal] = field(default_factory=dict)
     tax_by_rate: str | None = None
-    # The separate taxes that add up to the lines' rate, as fixed-point percentages.
-    tax_parts: tuple[int, ...] = ()
+    # How the file's own figures fail to add up, if they do.
+    fault: str = ""
+    # Why each cell that the order does without could not be read.
+    left_out: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return quoted(self.fields["reference"] or self.key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Columns of values pickle several times faster than named tuples."""
+        state = list(_values(self))
+        state[_LINES_AT] = tuple(zip(*self.lines, strict=True))
+        return _unpickled, tuple(state)
+
+
+_NAMES = [attribute.name for attribute in fields(Draft)]
+_LINES_AT = _NAMES.index("lines")
+_values = attrgetter(*_NAMES)
+
+
+def _unpickled(*state: Any) -> Draft:
+    draft = Draft(*state)
+    draft.lines = as_line_rows(zip(*draft.lines, strict=True))
+    return draft
+
+
+def as_line_rows(values: Iterable[tuple[Any, ...]]) -> list[LineRow]:
+    """Like `LineRow._make`, with no call into Python for each."""
+    return list(map(tuple.__new__, repeat(LineRow), values))

@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 
 from orders.conf import OrdersSettings
+from orders.files.columns import FIGURE_COLUMNS
 from orders.files.drafts import Draft
-from orders.files.export import FIGURE_COLUMNS
 from orders.models import Order
 from orders.models.fields import places_of
 from orders.pricing import money
@@ -18,6 +18,7 @@ from orders.pricing.rates import Rates
 from orders.pricing.tax import figures, format_rate, price
 from orders.pricing.values import LineInput, OrderInput, RateTax, line_terms
 from orders.queries.lines import LineRow
+from orders.queries.present import FIGURES
 
 Totals = Mapping[str, Any]
 
@@ -48,41 +49,30 @@ def _line_inputs(lines: Iterable[LineRow]) -> list[LineInput]:
     ]
 
 
-def differences(draft: Draft, ours: Totals, *, shopify: bool) -> list[str]:
+def differences(draft: Draft, ours: Totals) -> list[str]:
     currency = draft.fields["currency"]
-    comparable = {column: ours[name] for name, column in FIGURE_COLUMNS.items()}
-    if shopify:
-        comparable["subtotal"] -= ours["discount"]
     return [
-        f"{name.replace('_', ' ')} {theirs:f} in the file, {shown} here"
-        for name, theirs in draft.figures.items()
-        if theirs != Decimal(shown := money.format_amount(comparable[name], currency))
+        f"{column.replace('_', ' ')} {theirs:f} in the file, "
+        f"{money.format_amount(ours[name], currency)} here"
+        for name, column in FIGURE_COLUMNS.items()
+        if (theirs := draft.figures.get(column)) is not None
+        and money.to_minor(theirs, currency) != ours[name]
     ]
 
 
-def rounding_note(draft: Draft, order: OrderInput, rates: Rates, *, shopify: bool) -> str:
-    """Say so if another way of rounding tax gives exactly the file's figures."""
+def rounding_note(draft: Draft, order: OrderInput, rates: Rates) -> str:
+    """Say so if the other way of rounding tax gives exactly the file's figures."""
     per_line = OrdersSettings.configured().tax_rounding != "per_line"
     try:
-        other = price(order, rates, round_per_line=per_line)
-        if not differences(draft, other, shopify=shopify):
-            way = "per_line" if per_line else "per_rate"
-            name = way.replace("_", "-").capitalize()
-            return f" {name} rounding explains it (ORDERS_TAX_ROUNDING={way})."
-        if len(draft.tax_parts) > 1 and not order.prices_include_tax:
-            tax = sum(_tax_at(part, draft, order, rates) for part in draft.tax_parts)
-            apart = {**other, "tax": tax, "total": other["total"] - other["tax"] + tax}
-            if not differences(draft, apart, shopify=shopify):
-                return " Per-line rounding of each tax on its own explains it."
-    except PricingError:
-        pass  # another provider priced the order, and the tables cannot
-    return ""
-
-
-def _tax_at(rate: int, draft: Draft, order: OrderInput, rates: Rates) -> int:
-    lines = _line_inputs(line._replace(tax_rate=line.tax_rate and rate) for line in draft.lines)
-    taxed = order._replace(lines=lines, shipping_tax_rate=rate)
-    return price(taxed, rates, round_per_line=True)["tax"]
+        usual, other = (price(order, rates, round_per_line=way) for way in (not per_line, per_line))
+    except PricingError:  # another provider priced the order, and the tables cannot
+        return ""
+    if differences(draft, other) or not differences(draft, usual):
+        return ""
+    way = "per_line" if per_line else "per_rate"
+    return (
+        f" {way.replace('_', '-').capitalize()} rounding explains it (ORDERS_TAX_ROUNDING={way})."
+    )
 
 
 def as_frozen(draft: Draft, order: OrderInput) -> Totals | None:
@@ -98,8 +88,8 @@ def as_frozen(draft: Draft, order: OrderInput) -> Totals | None:
     except (ValueError, ArithmeticError, LookupError, TypeError):
         return None
     frozen = figures(order, basket, rows)
-    complete = len(draft.figures) == len(FIGURE_COLUMNS)
-    return frozen if complete and not differences(draft, frozen, shopify=False) else None
+    complete = all(FIGURE_COLUMNS[name] in draft.figures for name in FIGURES)
+    return frozen if complete and not differences(draft, frozen) else None
 
 
 def _rate_row(row: dict[str, str], currency: str) -> RateTax:

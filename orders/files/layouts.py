@@ -6,37 +6,40 @@ from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
-from orders.files.export import FIGURE_COLUMNS, HEADER, LINE_COLUMNS
+from orders.files.columns import FIGURE_COLUMNS, FIRST_COLUMNS, LINE_COLUMNS, NOT_IMPORTED
 from orders.files.options import Options
 from orders.files.problems import FileRefusedError, Problem, quoted
 from orders.models.orders import ORDER_FIELDS
 
-TAX_NAMES = tuple(f"tax_{number}_name" for number in range(1, 6))
+# The fields for the name and the amount of each tax.
+SHOPIFY_TAXES = tuple((f"tax_{number}_name", f"tax_{number}_value") for number in range(1, 6))
 
-# Our own export, and the same fields under the names that the Online Retail files give them.
-_OWN = (
-    *ORDER_FIELDS,
-    "status",
-    "order_key",
-    *LINE_COLUMNS.values(),
-    *FIGURE_COLUMNS.values(),
-    "tax_by_rate",
-)
-_PLAIN: dict[str, tuple[str, ...]] = {name: (name,) for name in _OWN} | {
-    "reference": ("reference", "InvoiceNo", "Invoice"),
-    "customer": ("customer", "CustomerID"),
-    "sku": ("sku", "StockCode"),
-    "unit_price": ("unit_price", "Price"),
+# Our own export, and the same fields as the Online Retail files and spreadsheets name them.
+_OWN = (*ORDER_FIELDS, "status", "order_key", *LINE_COLUMNS.values(), *FIGURE_COLUMNS.values())
+_OTHER_TITLES = {
+    "reference": ("InvoiceNo", "Invoice"),
+    "customer": ("CustomerID",),
+    "sku": ("StockCode",),
+    "unit_price": ("Price",),
+    "tax_rate": ("Tax %", "Tax rate %", "Tax percent", "VAT %", "VAT rate %"),
+    "shipping_tax_rate": ("Shipping tax %", "Shipping tax rate %"),
+    "discount_percent": ("Order discount %", "Discount percent %"),
+    "line_discount_percent": ("Discount %", "Line discount %"),
 }
+_PLAIN = {name: (name, *_OTHER_TITLES.get(name, ())) for name in (*_OWN, "tax_by_rate")}
 _SHOPIFY: dict[str, tuple[str, ...]] = {
     "reference": ("Name",),
     "customer": (),
     "currency": ("Currency",),
     "country": ("Shipping Country",),
     "region": ("Shipping Province",),
+    "region_name": ("Shipping Province Name",),
     "postal_code": ("Shipping Zip",),
+    "street": ("Shipping Street",),
+    "city": ("Shipping City",),
     "shipping_amount": ("Shipping",),
     "discount_amount": ("Discount Amount",),
+    "duties": ("Duties",),
     "financial_status": ("Financial Status",),
     "cancelled_at": ("Cancelled at",),
     "sku": ("Lineitem sku",),
@@ -48,7 +51,14 @@ _SHOPIFY: dict[str, tuple[str, ...]] = {
     "subtotal": ("Subtotal",),
     "tax": ("Taxes",),
     "total": ("Total",),
-    **{name: (name,) for name in TAX_NAMES},
+    **{name: (name,) for tax in SHOPIFY_TAXES for name in tax},
+}
+# Each field of money that has a twin for percentages.
+PERCENT_TWINS = {
+    "discount": "line_discount_percent",
+    "discount_amount": "discount_percent",
+    "order_discount": "discount_percent",
+    "tax": "tax_rate",
 }
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
@@ -67,11 +77,16 @@ class Layout:
         return _plain(self.title(field)) == _plain(title)
 
     @property
+    def exported(self) -> bool:
+        """Whether this is our own export, which leaves no doubt about what a column means."""
+        return set(FIRST_COLUMNS) <= set(self.header)
+
+    @property
     def unread(self) -> list[str]:
         """The columns that someone might expect to be imported, and that are not."""
         if self.shopify:
             return []
-        computed = {"state", "amount", "error"} if set(HEADER) <= set(self.header) else set()
+        computed = NOT_IMPORTED if self.exported else set()
         read = set(self.positions.values())
         titles = (title for index, title in enumerate(self.header) if index not in read)
         return [title for title in titles if title and title not in computed]
@@ -93,7 +108,7 @@ def read_header(number: int, row: Sequence[Any], options: Options) -> Layout:
     shopify = not {"lineitemquantity", "lineitemprice"}.isdisjoint(names)
     known = _SHOPIFY if shopify else _PLAIN
     faults = [
-        f"--column names {quoted(field)}, which is not a field. The fields: {', '.join(known)}."
+        f"{quoted(field)}, in {options.name('column')}, is not a field. Use {', '.join(known)}."
         for field in options.column.keys() - known.keys()
     ]
     taken = {_plain(title) for title in options.column.values()}
@@ -109,14 +124,22 @@ def read_header(number: int, row: Sequence[Any], options: Options) -> Layout:
             rivals = " and ".join(quoted(header[index]) for index in found)
             faults.append(
                 f"Each of the columns {rivals} could be the {field}. "
-                f"Choose with --column {field}=HEADER, or rename one."
+                f"Choose with {options.name('column', f'{field}=HEADER')}, or rename one."
             )
         elif chosen or field in {"reference", "quantity", "unit_price"}:
             missing = f"named {quoted(chosen)}" if chosen else f"for the {field}"
-            faults.append(f"There is no column {missing}. Name one with --column {field}=HEADER.")
+            hint = options.name("column", f"{field}=HEADER")
+            faults.append(f"There is no column {missing}. Name one with {hint}.")
     if faults:
         faults.append(f"The header has: {', '.join(quoted(t) for t in header[:100] if t)}.")
     faults += _missing_for(options, positions)
+    as_percent = options.discounts_are in {"percentages", "fractions"} and not shopify
+    if as_percent and "discount" in positions and "line_discount_percent" not in positions:
+        positions["line_discount_percent"] = positions.pop("discount")
+    for field in PERCENT_TWINS.keys() & positions.keys():
+        if "%" in (title := header[positions[field]]):
+            hint = options.name("column", f"{PERCENT_TWINS[field]}={title}")
+            faults.append(f"{quoted(title)} holds percentages, and {field} is money. Use {hint}.")
     if faults:
         raise FileRefusedError(*(Problem(fault, rows=[number]) for fault in faults))
     return Layout(shopify, header, positions)
@@ -124,13 +147,16 @@ def read_header(number: int, row: Sequence[Any], options: Options) -> Layout:
 
 def _missing_for(options: Options, positions: dict[str, int]) -> Iterable[str]:
     if "currency" not in positions and not options.currency:
-        yield "There is no currency column. Give the currency, such as --currency GBP."
+        hint = options.name("currency", "GBP")
+        yield f"There is no currency column. Give the currency, as with {hint}."
     if options.confirm and "total" not in positions:
         yield (
-            "--confirm needs the file's own totals to compare with, and there is no total column. "
-            "Name one with --column total=HEADER."
+            "To confirm orders, the file needs its own totals, and there is no total column. "
+            f"Name one with {options.name('column', 'total=HEADER')}."
         )
 
 
 def _plain(title: str) -> str:
-    return _NOT_A_LETTER.sub("", normalize("NFKC", title).casefold()) or title.strip()
+    """Of the punctuation only a percent sign counts, as it changes what a column means."""
+    title = normalize("NFKC", title).casefold()
+    return (_NOT_A_LETTER.sub("", title) + "%" * ("%" in title)) or title.strip()

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterable
 from decimal import Context, Decimal
-from functools import cached_property
+from functools import cached_property, partial
 
+from orders.files.options import Options
 from orders.files.problems import quoted
+from orders.files.signs import split_sign
 
 MAX_LENGTH = 60
 
@@ -26,6 +28,10 @@ _NOT_A_DIGIT = re.compile(r"\D")
 _AS_A_SPREADSHEET_SHOWS = Context(prec=15)
 
 
+class NotANumberError(ValueError):
+    pass
+
+
 class NumberReader:
     """`1,234` is read as a fraction only if the file shows that its decimal mark is the comma.
 
@@ -33,9 +39,10 @@ class NumberReader:
     """
 
     def __init__(
-        self, chosen_mark: str, cells: Callable[[], Iterable[str | float]], *, comma_separated: bool
+        self, options: Options, cells: Callable[[], Iterable[str | float]], *, comma_separated: bool
     ) -> None:
-        self._chosen = chosen_mark
+        self._chosen = options.decimal_mark
+        self._option = partial(options.name, "decimal_mark")
         self._cells = cells
         self._comma_separated = comma_separated
 
@@ -44,18 +51,18 @@ class NumberReader:
             return Decimal(repr(cell))
         readings = _readings(cell)
         if not readings:
-            raise ValueError(f"{quoted(cell)} is not a number. Write it with no unit or symbol.")
+            raise NotANumberError(f"{quoted(cell)} is not a number. Write it with no unit.")
         if self._chosen:
             if self._chosen not in readings:
-                raise ValueError(f"{quoted(cell)} does not fit --decimal-mark {self._chosen}.")
+                raise ValueError(f"{quoted(cell)} does not fit {self._option(self._chosen)}.")
             return readings[self._chosen]
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         if self._shown_mark and _SIGNS[self._shown_mark] in cell:
             return readings[self._shown_mark]
         raise ValueError(
-            f"{quoted(cell)} is ambiguous: it is {readings['point']} with --decimal-mark point, "
-            f"and {readings['comma']} with --decimal-mark comma."
+            f"{quoted(cell)} is ambiguous: it is {readings['point']} with {self._option('point')}, "
+            f"and {readings['comma']} with {self._option('comma')}."
         )
 
     @cached_property
@@ -63,7 +70,9 @@ class NumberReader:
         """This takes a pass over the file, so it waits for the first ambiguous number."""
         marks: set[str] = set()
         for cell in self._cells():
-            if isinstance(cell, str) and len(readings := _readings(cell)) == 1:
+            if not isinstance(cell, str):
+                continue
+            if len(readings := _readings(cell) or _readings(split_sign(cell)[0])) == 1:
                 marks.update(readings)
         if not marks and self._comma_separated:
             return "point"

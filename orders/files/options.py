@@ -1,12 +1,14 @@
 """The choices that an import takes, checked alike for the command and the admin."""
 
 import io
+import shlex
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.forms.utils import pretty_name
 
 from orders import limits, places
 
@@ -19,10 +21,23 @@ class Options:
     column: dict[str, str] = field(default_factory=dict)
     alias: dict[str, str] = field(default_factory=dict)
     decimal_mark: str = ""
+    discounts_are: str = ""
+    rates_are: str = ""
     encoding: str = ""
     sheet: str = ""
     update: bool = False
     confirm: bool = False
+    # Whether they were given on the admin's page, whose words messages then use.
+    on_page: bool = False
+
+    def name(self, option: str, value: str = "") -> str:
+        """How a message refers to an option, or to giving it a value."""
+        if not self.on_page:
+            return f"{flag(option)} {shlex.quote(value)}" if value else flag(option)
+        label = pretty_name(option)
+        if isinstance(OptionsForm.base_fields[option], forms.BooleanField):
+            return f"the box {label}"
+        return f'"{value}" in the field {label}' if value else f"the field {label}"
 
     def aliases_for(self, name: str) -> dict[str, str]:
         """An alias written `FIELD:FROM=TO` is for that field alone, and wins there."""
@@ -31,6 +46,10 @@ class Options:
             key.removeprefix(prefix): to for key, to in self.alias.items() if key.startswith(prefix)
         }
         return self.alias | own
+
+
+def _choices(*names: str) -> list[tuple[str, str]]:
+    return [("", "as the file shows"), *zip(names, names, strict=True)]
 
 
 class OptionsForm(forms.Form):
@@ -59,8 +78,18 @@ class OptionsForm(forms.Form):
     )
     decimal_mark = forms.ChoiceField(
         required=False,
-        choices=[("", "as the file shows"), ("point", "point"), ("comma", "comma")],
+        choices=_choices("point", "comma"),
         help_text="Settles numbers such as 1,234.",
+    )
+    discounts_are = forms.ChoiceField(
+        required=False,
+        choices=_choices("amounts", "percentages", "fractions"),
+        help_text="Settles a discount such as 0.25.",
+    )
+    rates_are = forms.ChoiceField(
+        required=False,
+        choices=_choices("percentages", "fractions"),
+        help_text="Settles a tax rate such as 0.19.",
     )
     encoding = forms.CharField(
         required=False, help_text="For a CSV file that is not in UTF-8, such as cp1252 or utf-16."
@@ -73,8 +102,9 @@ class OptionsForm(forms.Form):
         required=False, help_text="Confirm the orders whose totals match those in the file."
     )
 
-    def options(self) -> Options:
-        return Options(**{name: self.cleaned_data[name] for name in OptionsForm.base_fields})
+    def options(self, *, on_page: bool = False) -> Options:
+        chosen = {name: self.cleaned_data[name] for name in OptionsForm.base_fields}
+        return Options(**chosen, on_page=on_page)
 
     def clean_currency(self) -> str:
         text = self.cleaned_data["currency"]
@@ -96,6 +126,10 @@ class OptionsForm(forms.Form):
         except LookupError:
             raise ValidationError(f'"{name}" is not an encoding. Try cp1252 or utf-16.') from None
         return name
+
+
+def flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
 
 
 def _pairs(text: str, shape: str) -> dict[str, str]:

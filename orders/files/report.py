@@ -6,18 +6,21 @@ from dataclasses import dataclass, field
 
 from orders.files import limits
 from orders.files.planner import Step
+from orders.files.preview import Preview, promise_of
 from orders.files.problems import Problem
-
-SAMPLE_ORDERS = 10
 
 
 @dataclass
 class Report:
-    # Of orders created, updated, skipped, confirmed, cancelled, matching, differing and
-    # uncompared, and of the created orders' lines.
+    # Of orders created, updated, skipped, confirmed, cancelled, matching, differing,
+    # uncompared, unpriced and incomplete, and of the created orders' lines.
     counts: Counter[str] = field(default_factory=Counter)
-    mismatches: list[Problem] = field(default_factory=list)
-    sample: list[Step] = field(default_factory=list)
+    # The first orders whose totals differ from the file's, or that cannot be priced.
+    problems: list[Problem] = field(default_factory=list)
+    # Set if nothing was saved: by a dry run, or as the promise of an earlier one no longer holds.
+    preview: Preview | None = None
+    # Stands for what is left to save. See `promise_of`.
+    promise: int = 0
     # Each header that was read, with its field.
     columns: list[tuple[str, str]] = field(default_factory=list)
     unread_columns: list[str] = field(default_factory=list)
@@ -36,15 +39,26 @@ class Report:
                 counts["skipped"] += 1
             if step.closing:
                 counts[step.closing] += 1
+            if step.draft.left_out and step.writes:
+                self._name(step, "incomplete", f"left out {' '.join(step.draft.left_out)}")
             if step.mismatch:
-                counts["differing"] += 1
-                if len(self.mismatches) < limits.LISTED:
-                    message = f"Order {step.draft.name}: {step.mismatch}"
-                    self.mismatches.append(Problem(message, rows=[step.draft.row]))
+                self._name(step, "differing", step.mismatch)
             elif step.draft.figures:
                 counts["uncompared" if step.mismatch is None else "matching"] += 1
-            if len(self.sample) < SAMPLE_ORDERS:
-                self.sample.append(step)
+            elif step.failure and step.writes:
+                self._name(step, "unpriced", f"it cannot be priced. {step.failure}")
+
+    def foresee(self, steps: list[Step]) -> None:
+        self.add(steps)
+        self.promise ^= promise_of(steps)
+        if self.preview:
+            self.preview.add(steps)
+
+    def _name(self, step: Step, kind: str, message: str) -> None:
+        self.counts[kind] += 1
+        if self.counts[kind] <= limits.LISTED:
+            problem = Problem(f"Order {step.draft.name}: {message}", rows=[step.draft.row])
+            self.problems.append(problem)
 
     def summary(self) -> str:
         counts = self.counts
@@ -68,14 +82,20 @@ class Report:
                 f"Totals are not compared for {orders}, which the rate tables do not price."
             )
         if counts["matching"] or counts["differing"]:
-            listed = f" The first {limits.LISTED} are listed." * (
-                counts["differing"] > limits.LISTED
-            )
             notes.append(
                 f"Our totals match the file's on {counted(counts['matching'], 'order')}, "
-                f"and differ on {counts['differing']:,}.{listed}"
+                f"and differ on {counts['differing']:,}.{self._listed('differing')}"
             )
+        if counts["unpriced"]:
+            orders = counted(counts["unpriced"], "order")
+            notes.append(f"{orders} cannot be priced as things stand.{self._listed('unpriced')}")
+        if counts["incomplete"]:
+            orders = counted(counts["incomplete"], "order")
+            notes.append(f"An unreadable cell is left out of {orders}.{self._listed('incomplete')}")
         return notes
+
+    def _listed(self, kind: str) -> str:
+        return f" The first {limits.LISTED} are listed." * (self.counts[kind] > limits.LISTED)
 
 
 def counted(number: int, noun: str) -> str:

@@ -48,7 +48,8 @@ def open_sheet(
         yield _read_csv(_lines(text), options, problems)
     except UnicodeError:
         raise FileRefusedError(
-            f"The file's encoding is not {options.encoding or 'UTF-8'}. Name it with --encoding: "
+            f"The file's encoding is not {options.encoding or 'UTF-8'}. "
+            f"Name it with {options.name('encoding')}: "
             'Excel uses cp1252 for "CSV" in Western countries, and utf-16 for "Unicode Text".'
         ) from None
     finally:
@@ -70,7 +71,8 @@ def _choose_sheet(sheets: dict[str, ReadRows], options: Options) -> Sheet:
     headers = {name: _best_row(rows(1, ()), options) for name, rows in sheets.items()}
     # A reference, a quantity and a price are the least that a table of orders has.
     if sum(header.likeness >= 3 for header in headers.values()) > 1:
-        raise FileRefusedError(f"Several sheets hold orders. Choose with --sheet, from {names}.")
+        hint = options.name("sheet")
+        raise FileRefusedError(f"Several sheets hold orders. Choose with {hint}, from {names}.")
     name = max(headers, key=headers.__getitem__, default="")
     layout = _layout(headers.get(name, _NO_ROW), options)
     width = len(layout.header)
@@ -149,5 +151,6 @@ def _layout(header: _Candidate, options: Options) -> Layout:
     if not header.cells:
         raise FileRefusedError("The file is empty.")
     if "\0" in "".join(header.cells):
-        raise FileRefusedError("The file is not UTF-8 text. Try --encoding utf-16-le.")
+        hint = options.name("encoding", "utf-16-le")
+        raise FileRefusedError(f"The file is not UTF-8 text. Try {hint}.")
     return read_header(header.number, header.cells, options)

@@ -14,6 +14,12 @@ _CAUSES = {
     "date": "looks like a code that a spreadsheet took for a date. Format the column as text.",
     "error": "is a spreadsheet's error value. Correct the cell.",
 }
+# What a spreadsheet would not save as it found it: 007, 12E3, 1-2, MAR1, true, a long number.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}+"
+_NOT_KEPT = re.compile(
+    rf"(?![1-9]\d{{0,10}}$)(?=\D*\d)(?:[\d\s.,:/%$€£()+-]|(?<=\d)e|{_MONTH})++|true|false",
+    re.IGNORECASE,
+)
 _SPECIAL_STARTS = ("=", "+", "-", "@", "'")
 
 
@@ -22,9 +28,19 @@ def escape(text: str) -> str:
     return f"'{text}" if _needs_mark(text) else text
 
 
+def escape_codes(text: str) -> str:
+    """Also mark text that a spreadsheet would take for a number or a date in a CSV file."""
+    return f"'{text}" if _may_be_marked(text) else text
+
+
+def escape_typed(text: str) -> str:
+    """A cell of the type text is safe in a spreadsheet. Only an import needs the mark."""
+    return f"'{text}" if unescape(text) != text or how_spoiled(text) else text
+
+
 def unescape(cell: str) -> str:
-    """Undo `escape`. Any other leading apostrophe, as in `'90s poster`, is part of the text."""
-    if cell.startswith("'") and _needs_mark(cell[1:]):
+    """Undo each escape. Any other leading apostrophe, as in `'90s poster`, is part of the text."""
+    if cell.startswith("'") and _may_be_marked(cell[1:]):
         return cell[1:]
     return _tidy(cell)
 
@@ -33,6 +49,10 @@ def how_spoiled(cell: str) -> str:
     """Say how a spreadsheet has spoiled this code, if it has."""
     match = _SPOILED.fullmatch(cell.strip())
     return _CAUSES[str(match.lastgroup)] if match else ""
+
+
+def _may_be_marked(text: str) -> bool:
+    return _needs_mark(text) or bool(_NOT_KEPT.fullmatch(text))
 
 
 def _needs_mark(text: str) -> bool:

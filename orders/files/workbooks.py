@@ -18,6 +18,9 @@ ReadRows = Callable[[int, Collection[int]], Rows]
 
 # A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 10**15
+# How a workbook holds what XML cannot. openpyxl leaves these, but half undoes an escaped `_x`,
+# so that any other code could be the text itself.
+_ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _LITERAL_IN_FORMAT = re.compile(r'"[^"]*"|\\.')
 
 
@@ -91,6 +94,8 @@ def _is_stored_empty(cell: Any) -> bool:
 
 def _shown(cell: Any) -> str | float:
     value = cell.value
+    if isinstance(value, str):
+        return _ESCAPED.sub(lambda code: chr(int(code[1], 16)), value) if "_x" in value else value
     if type(value) not in (int, float):
         return "" if value is None else str(value)
     style = cell.number_format

@@ -1,7 +1,9 @@
 """Saves one chunk of whole orders in one short transaction."""
 
+from collections.abc import Iterable, Mapping
 from itertools import chain, repeat
 from operator import itemgetter
+from typing import Any
 
 from django.db import IntegrityError
 
@@ -10,7 +12,7 @@ from orders.editing import history, lifecycle
 from orders.errors import OrderChangedError
 from orders.files.planner import Step
 from orders.models import ImportKey, Line, Order, Status
-from orders.models.orders import LINE_FIELDS, ORDER_DEFAULTS, ORDER_FIELDS
+from orders.models.orders import ORDER_DEFAULTS, ORDER_FIELDS
 from orders.queries.lines import text_columns
 from orders.totals.job import totals_job
 from recalc import Lane
@@ -25,7 +27,7 @@ def save(steps: list[Step], actor: str) -> None:
     old = {step.order_id: step for step in steps if step.order_id is not None and step.writes}
     # Made before the transaction, during which SQLite's other writers wait.
     lines = text_columns([line for step in new for line in step.draft.lines])
-    line_columns = [list(column) for column in lines.values()]
+    line_columns = _without_defaults(Line, lines)
     with totals_job.unwatched():
         seen = {order_id: step.generation for order_id, step in old.items()}
         if old and not _lock_unchanged(seen):
@@ -46,10 +48,12 @@ def _lock_unchanged(seen: dict[int, int | None]) -> bool:
     return sealed and {key: row.generation for key, row in totals_job.lock(seen).items()} == seen
 
 
-def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> dict[int, Step]:
+def _create(steps: list[Step], line_columns: dict[str, list[Any]], actor: str) -> dict[int, Step]:
     drafts = [step.draft for step in steps]
+    columns = zip(*(_order_row(draft.fields) for draft in drafts), strict=True)
+    fields = _without_defaults(Order, dict(zip(ORDER_FIELDS, columns, strict=True)))
     try:
-        ids = insert_many(Order, ORDER_FIELDS, [_order_row(draft.fields) for draft in drafts])
+        ids = insert_many(Order, list(fields), zip(*fields.values(), strict=True))
         by_id = dict(zip(ids, drafts, strict=True))
         if keys := [(order_id, draft.key) for order_id, draft in by_id.items() if draft.key]:
             insert_many(ImportKey, ("order_id", "key"), keys)
@@ -57,7 +61,10 @@ def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> 
         raise OrderChangedError("Someone else is creating the same orders.") from error
     totals_job.touch_new(ids, Lane.BULK)
     owners = chain.from_iterable(repeat(key, len(draft.lines)) for key, draft in by_id.items())
-    insert_many(Line, ("order_id", *LINE_FIELDS), zip(owners, *line_columns, strict=True))
+    if line_columns:
+        insert_many(
+            Line, ("order_id", *line_columns), zip(owners, *line_columns.values(), strict=True)
+        )
     entries = (
         (
             key,
@@ -68,3 +75,16 @@ def _create(steps: list[Step], line_columns: list[list[object]], actor: str) -> 
     )
     history.record_many(entries, actor, "created")
     return dict(zip(ids, steps, strict=True))
+
+
+def _without_defaults(
+    model: type[Order | Line], columns: Mapping[str, Iterable[Any]]
+) -> dict[str, list[Any]]:
+    """Most files leave most columns as the database would fill them, and each one costs time."""
+    kept = {}
+    for name, column in columns.items():
+        field: Any = model._meta.get_field(name)
+        values = list(column)
+        if values.count(None if field.null else field.db_default) < len(values):
+            kept[name] = values
+    return kept

@@ -5,7 +5,7 @@ unit.
 """
 
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 
 from orders.pricing.currencies import CURRENCY_PLACES as CURRENCY_PLACES  # noqa: PLC0414
 
@@ -32,9 +32,18 @@ def to_decimal(value: int, places: int) -> Decimal:
     return Decimal(value).scaleb(-places)
 
 
+def to_minor(amount: Decimal, currency: str) -> int:
+    """Rounds half away from zero."""
+    return int(amount.scaleb(CURRENCY_PLACES[currency]).to_integral_value(ROUND_HALF_UP))
+
+
+def from_minor(minor_units: int, currency: str) -> Decimal:
+    return to_decimal(minor_units, CURRENCY_PLACES[currency])
+
+
 def format_amount(minor_units: int, currency: str) -> str:
     """Write an amount with exactly its currency's decimals, such as `12.50`."""
-    return f"{to_decimal(minor_units, CURRENCY_PLACES[currency]):f}"
+    return f"{from_minor(minor_units, currency):f}"
 
 
 def plain(number: Decimal, currency: str = "") -> str:

@@ -68,6 +68,7 @@ class OrderInput(NamedTuple):
     cash_rounding: int | None = None
     street: str = ""
     city: str = ""
+    stated_tax: str = ""
     # What the provider left in `Figures.memo` the last time that it priced this order.
     memo: Any = None
 

@@ -43,6 +43,7 @@ def present_order(order: OrderRecord, lines: Lines | None = None) -> dict[str, A
     for name, value in order.fields.items():
         is_number = isinstance(value, Decimal)
         shown[name] = plain(value, currency_of(name, currency)) if is_number else value
+    del shown["stated_tax"]  # the totals show it
     shown |= {"generation": order.generation, "totals": present_totals(order.totals, order.state)}
     return shown if lines is None else shown | {"lines": _present_lines(lines, currency)}
 

@@ -12,6 +12,7 @@ from orders.models import EventType, Order, PricingSettings, ShippingRate, Statu
 from orders.pricing.basket import add_up_goods
 from orders.pricing.errors import PricingError, ProviderUnavailableError
 from orders.pricing.money import format_amount
+from orders.pricing.stated import stated_figures
 from orders.pricing.values import OrderInput
 from orders.totals import dated_rates, outbox, providers
 from orders.totals.loading import Pricable, load_orders
@@ -46,6 +47,8 @@ class TotalsJob(recalc.Job[Pricable]):
         order, rates = data
         changes_on = dated_rates.next_change(order, rates)
         try:
+            if order.stated_tax and (stated := stated_figures(order, rates)):
+                return stated
             figures = providers.provider(rates.priced_by).price(order, rates)
         except PricingError as error:
             details = error.details | _known_figures(order)

@@ -114,6 +114,7 @@ def _orders() -> sa.ClauseElement:
         fixed_point(order.cash_rounding, AMOUNT_PLACES),
         order.street,
         order.city,
+        order.stated_tax,
     ).where(among(order.id, "ids"))
 
 

@@ -118,7 +118,7 @@ def test_the_list_confirms_and_exports_what_is_selected(admin_page, stack):
     assert {read(stack, order_id)["status"] for order_id in ids} == {"confirmed"}
 
     page.check("#action-toggle")
-    page.select_option("[name=action]", "export")
+    page.select_option("[name=action]", "export_csv")
     with page.expect_download() as download:
         press(page, "Go")
     assert download.value.path().read_text().count(customer) == 2

@@ -28,7 +28,7 @@ def test_an_upload_is_mended_previewed_imported_and_priced(stack, open_admin, fi
 
     page.get_by_label("Alias").fill("EIRE=IE")
     page.get_by_role("button", name="Preview").click()
-    expect(page.get_by_role("cell", name="12500.00 EUR")).to_be_visible()
+    expect(page.get_by_role("cell", name="13750.00 EUR")).to_be_visible()
     page.wait_for_load_state()
     assert page.evaluate("document.documentElement.scrollWidth") == 420
 

@@ -3,14 +3,14 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from orders.files.importer import Progress, import_file
-from orders.files.options import Options, OptionsForm
+from orders.files.options import Options, OptionsForm, flag
 from orders.files.problems import FileRefusedError
 from recalc.management.base import DatabaseCommand
 
@@ -30,8 +30,8 @@ class Command(DatabaseCommand):
             elif isinstance(field, forms.BooleanField):
                 kind = {"action": "store_true"}
             elif isinstance(field, forms.ChoiceField):
-                kind = {"choices": ["point", "comma"]}
-            parser.add_argument(_flag(name), help=str(field.help_text), **kind)
+                kind = {"choices": [value for value, _ in cast(Any, field.choices) if value]}
+            parser.add_argument(flag(name), help=str(field.help_text), **kind)
         parser.add_argument("--dry-run", action="store_true", help="Check, and save nothing.")
 
     def handle(self, *, file: Path, dry_run: bool, verbosity: int, **given: Any) -> None:
@@ -59,20 +59,16 @@ class Command(DatabaseCommand):
         self.stdout.write(f"Dry run, nothing saved: {summary}." if dry_run else f"{summary}.")
         if not dry_run and (report.counts["created"] or report.counts["updated"]):
             self.stdout.write("Workers compute open orders' totals. See `recalc status`.")
-        for line in *report.notes(), *report.mismatches:
+        for line in *report.notes(), *report.problems:
             self.stdout.write(str(line))
         if report.stopped:
             raise CommandError(f"{report.stopped}\n{RESUME}")
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
 def _options(given: dict[str, Any]) -> Options:
     form = OptionsForm(given | {name: "\n".join(given[name]) for name in REPEATABLE})
     if not form.is_valid():
-        faults = (f"{_flag(name)}: {errors[0]}" for name, errors in form.errors.items())
+        faults = (f"{flag(name)}: {errors[0]}" for name, errors in form.errors.items())
         raise CommandError("\n".join(faults))
     return form.options()
 

@@ -173,7 +173,7 @@ def test_actions_are_bounded(act, monkeypatch):
 def test_export_takes_all_that_match(admin_client):
     for reference in "KEEP-1", "KEEP-2", "OTHER":
         order_id = make_order(reference=reference)
-    data = {"action": "export", "index": 0, "_selected_action": order_id, "select_across": 1}
+    data = {"action": "export_csv", "index": 0, "_selected_action": order_id, "select_across": 1}
     text = client_with("view_order").post(f"{LIST}?q=keep", data).getvalue().decode()
     assert ("KEEP-1" in text, "KEEP-2" in text, "OTHER" in text) == (True, True, False)
 

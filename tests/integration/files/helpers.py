@@ -1,18 +1,37 @@
 import csv
 import io
+from pathlib import Path
 
 import openpyxl
 from django.core.management import call_command
+from django.db import connection
 
+from orders.files.export import export_xlsx
 from orders.models import Order
+from orders.totals.job import totals_job
 
 HEADER = "reference,currency,sku,quantity,unit_price,tax_rate\n"
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def sample(name):
+    return (SAMPLES / f"{name}.csv").read_text(encoding="utf-8")
 
 
 def exported(*options):
     output = io.StringIO(newline="")
     call_command("export_orders", *options, stdout=output)
     return output.getvalue()
+
+
+def exported_workbook():
+    return b"".join(export_xlsx(Order.objects.all()))
+
+
+def cells_of(content):
+    """The rows of a workbook's first sheet."""
+    header, *rows = openpyxl.load_workbook(io.BytesIO(content)).worksheets[0].values
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def rows_of(text):
@@ -40,3 +59,9 @@ def workbook(formats=None, **sheets):
     content = io.BytesIO()
     book.save(content)
     return content.getvalue()
+
+
+def forget_orders():
+    with totals_job.unwatched(), connection.cursor() as cursor:
+        for table in "line", "totals", "importkey", "order":
+            cursor.execute(f"DELETE FROM orders_{table}")

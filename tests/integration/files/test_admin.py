@@ -1,16 +1,21 @@
 """The admin's upload, preview and download."""
 
+from html import unescape
+from pathlib import Path
+
 import pytest
 from django.contrib.auth.models import Permission, User
+from django.contrib.staticfiles import finders
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 from django.urls import reverse
 
 from orders.admin import imports
-from orders.files import limits, stage, uploads
-from orders.models import Change, Order, Upload
-from tests.integration.files.helpers import HEADER, rows_of
-from tests.support.orders import make_order
+from orders.files import importer, limits, stage, uploads
+from orders.models import Change, Line, Order, Upload
+from recalc.testing import settle
+from tests.integration.files.helpers import HEADER, cells_of, lines_of, order, rows_of
+from tests.support.orders import add_line, make_order
 
 FILE = f"{HEADER}A,EUR,MUG,2,9.50,19\n<b>B</b>,EUR,TEA,1,4.20,7\n"
 
@@ -37,7 +42,8 @@ def log_in(client, *verbs):
 def test_a_preview_saves_no_order_and_the_import_drops_the_file(admin_client):
     page = preview(admin_client)
     assert "2 orders created with 2 lines" in page.text
-    assert "19.00 EUR" in page.text
+    assert "22.61 EUR" in page.text
+    assert "come to <strong>27.10 EUR" in page.text
     assert "<b>B" not in page.text
     assert not Order.objects.exists()
 
@@ -49,7 +55,8 @@ def test_a_preview_saves_no_order_and_the_import_drops_the_file(admin_client):
 
 def test_an_error_is_mended_with_an_option_and_no_second_upload(admin_client):
     page = preview(admin_client, FILE.replace("EUR", "Euro"))
-    assert "--alias Euro=" in page.text
+    assert '"Euro=VALUE" in the field Alias' in unescape(page.text)
+    assert "--" not in str(page.context["problems"][0])
     assert 'name="import"' not in page.text
     kept = page.context["upload"].pk
     assert (
@@ -65,6 +72,63 @@ def test_a_changed_option_is_previewed_first(admin_client):
     page = press_import(admin_client, preview(admin_client), update="on")
     assert "here is a new preview" in page.text
     assert not Order.objects.exists()
+
+
+HUNDRED = HEADER + "".join(f"N{number},EUR,MUG,1,10,0\n" for number in range(100))
+LAST_CHANGED = HUNDRED.replace("N99,EUR,MUG,1", "N99,EUR,MUG,3")
+
+
+def test_the_preview_lists_changes_first(admin_client, load):
+    load(HUNDRED)
+    settle()
+    page = preview(admin_client, f"{LAST_CHANGED}New,EUR,TEA,1,4,0", update="on")
+    changed, new, *skipped = page.context["report"].preview.orders
+    assert (changed.reference, changed.changes) == ("N99", ['"MUG": quantity 1 → 3'])
+    assert (changed.total_before, changed.total) == ("10.00 EUR", "30.00 EUR")
+    assert (new.action, {other.action for other in skipped}) == ("create", {"skip"})
+
+
+def add_through_the_orm(order_id):
+    Line.objects.create(order_id=order_id, quantity=1, unit_price=10, tax_rate=0)
+
+
+@pytest.mark.parametrize("add", [add_line, add_through_the_orm])
+@pytest.mark.parametrize("edited", ["N5", "N99"])
+def test_an_order_edited_since_the_preview_gives_a_new_preview(admin_client, load, edited, add):
+    load(HUNDRED)
+    page = preview(admin_client, LAST_CHANGED, update="on")
+    add(order(edited).pk)
+    page = press_import(admin_client, page, update="on")
+    assert "Orders or rates have changed, so here is a new preview" in page.text
+    assert "Removes 1 × a line at 10" in page.text
+    assert (len(lines_of(edited, "id")), lines_of("N99", "quantity")[0]) == (2, 1)
+
+    assert press_import(admin_client, page, update="on").status_code == 302
+    assert (len(lines_of(edited, "id")), lines_of("N99", "quantity")) == (1, [3])
+
+
+def test_an_order_edited_during_the_import_is_not_overwritten(admin_client, load, monkeypatch):
+    load(HUNDRED)
+    page, save = preview(admin_client, LAST_CHANGED, update="on"), importer.save
+    monkeypatch.setattr(importer, "save", lambda *given: (add_line(order("N99").pk), save(*given)))
+    assert "changed since the preview" in press_import(admin_client, page, update="on").text
+    assert lines_of("N99", "quantity") == [1, 1]
+
+
+def test_the_preview_names_an_order_that_cannot_be_priced(admin_client):
+    page = preview(admin_client, f"{FILE}C,EUR,MUG,1,1,\n")
+    assert 'Order "C": it cannot be priced. No tax rate' in unescape(page.text)
+    first = page.context["report"].preview.orders[0]
+    assert (first.reference, first.unpriced) == ("C", True)
+
+
+def test_the_page_names_its_columns_and_its_sample_imports(admin_client):
+    page = admin_client.get(reverse("admin:orders_order_import"))
+    assert "<code>unit_price</code>" in page.text
+    assert "sample-orders" in page.text
+    page = preview(admin_client, Path(finders.find("orders/sample-orders.csv")).read_text())
+    report = page.context["report"]
+    assert (report.counts["created"], report.notes()) == (2, [])
 
 
 def test_differing_totals_are_shown_after_the_import(admin_client):
@@ -119,9 +183,11 @@ def test_the_download_follows_the_list(db, client):
     for reference in "A-1", "A-2", "B-1":
         make_order(reference=reference)
     log_in(client, "view")
-    response = client.get(reverse("admin:orders_order_export"), {"q": "A-", "status": "open"})
-    rows = rows_of(response.getvalue().decode("utf-8-sig"))
-    assert [row["reference"] for row in rows] == ["A-1", "A-2"]
+    search = {"q": "A-", "status": "open"}
+    book = client.get(reverse("admin:orders_order_export"), search).getvalue()
+    text = client.get(reverse("admin:orders_order_export_csv"), search).getvalue()
+    for rows in cells_of(book), rows_of(text.decode("utf-8-sig")):
+        assert [row["reference"] for row in rows] == ["A-1", "A-2"]
 
 
 def test_the_download_needs_permission(db, client):

@@ -9,7 +9,8 @@ import pytest
 
 from orders.files import limits
 from orders.models import Order
-from tests.integration.files.helpers import HEADER, lines_of, order, workbook
+from recalc.testing import settle
+from tests.integration.files.helpers import HEADER, lines_of, order, sample, workbook
 
 CLEAN = (
     "reference,currency,country,description,quantity,unit_price\n"
@@ -143,7 +144,10 @@ FAULTS = [
     ("#REF!,EUR,X,1,1,0", "error value"),
     ("B,EUR,X,1,123456789.1234561,0", "more than 6 decimals"),
     ("B,EUR,X,1,NaN,0", 'Row 3, column unit_price: "NaN" is not a number'),
-    ("B,EUR,X,1,£2,0", "is not a number"),
+    ("B,EUR,X,1,£2,0", 'column unit_price: "£2" is not a number of EUR'),
+    ("B,EUR,X,1,2 kg,0", '"2 kg" is not a number of EUR'),
+    ("B,EUR,X,€1,2,0", "is not a number"),
+    ("B,EUR,X,1,2%,0", "is not a number"),
     ("B,EUR,X,1,,0", "Row 3, column unit_price: The unit price is missing"),
     ("B,EUR,X,0.00001,1,0", "more than 4 decimals"),
     ("B,EUR,X,1e99,1,0", "must be between"),
@@ -179,6 +183,10 @@ def test_a_faulty_row_imports_nothing(refusal, row, message):
         ("reference,quantity,price,unit_price\n", [], "--column unit_price=HEADER"),
         (HEADER, ["--column=colour=sku"], "not a field"),
         (HEADER, ["--column=sku=Code"], 'no column named "Code"'),
+        ("reference,quantity,price,tax_date\nA,1,1,01/02/2024", ["--currency=EUR"], "year first"),
+        ("reference,quantity,price,taxes\nA,1,1,GST", ["--currency=EUR"], "a list such as"),
+        ("reference,quantity,price,stated_tax\nA,1,1,{}", ["--currency=EUR"], "Empty it"),
+        ("reference,quantity,price,discount,Discount %\nA,1,9,2,5", ["--currency=EUR"], "not both"),
         (HEADER, ["--alias=EIRE"], "FROM=TO"),
         (HEADER, ["--currency=Euro"], "--currency"),
         (HEADER, ["--tax-rate=120"], "--tax-rate"),
@@ -251,3 +259,51 @@ def test_a_workbook_that_unpacks_too_far_is_refused(refusal, monkeypatch):
     with zipfile.ZipFile(content, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/more.xml", " " * 2 * limits.MEGABYTE)
     assert "unpacks to over 1 MB" in refusal(content.getvalue())
+
+
+def test_a_workbook_s_escapes_are_undone(load):
+    load(
+        workbook(Orders=[COLUMNS, [1, "a_x000D_\nb", 1, 1, 0, "", "box_x1200_"]]), "--currency=GBP"
+    )
+    assert (order("1").customer, lines_of("1", "sku")) == ("a\r\nb", ["box_x1200_"])
+
+
+def test_currency_signs(load):
+    load(sample("currency-signs"))
+    settle()
+    assert (order("A-1").totals.total, order("A-2").totals.total) == (6550, 420)
+
+
+@pytest.mark.parametrize(
+    ("currency", "cell", "price"),
+    [
+        ("CAD", "$5", 5),
+        ("AUD", "AU$ 5", 5),
+        ("USD", "-$1,200.50", Decimal("-1200.5")),
+        ("USD", "($5.00)", -5),
+        ("EUR", "5 EUR", 5),
+        ("SEK", "5,50 kr", Decimal("5.5")),
+        ("PLN", "5 zł", 5),
+        ("BRL", "R$ 1.200,50", Decimal("1200.5")),
+        ("JPY", "￥500", 500),
+    ],
+)
+def test_a_sign_of_the_order_s_own_currency(load, currency, cell, price):
+    load(f'{HEADER}A,{currency},X,1,"{cell}",0')
+    assert lines_of("A", "unit_price") == [price]
+
+
+def test_a_region_that_is_none_gets_a_hint_that_works(load, refusal):
+    content, naming = sample("sales-region"), "--column=reference=Order ID"
+    message = refusal(content, naming)
+    assert message.endswith("leave it out with --column region=")
+    assert "--alias" not in message
+    assert "1 order created" in load(content, naming, "--column", "region=")
+
+
+def test_all_of_a_row_s_faults_are_reported_at_once(refusal):
+    header = "reference,currency,country,region,discount_amount,sku,quantity,unit_price,tax_rate"
+    _, *faults = refusal(f"{header}\nA,EUR,DE,Texas,0.001,X,,ten,101").splitlines()
+    columns = {fault.split(":")[0].removeprefix("Row 2, column ") for fault in faults}
+    assert columns == {"region", "discount_amount", "quantity", "unit_price", "tax_rate"}
+    assert len(faults) == len(columns)

@@ -1,0 +1,1 @@
+"""Shopify's order export. `restating.restate` is the way in."""
