@@ -158,7 +158,10 @@ def test_webhooks_catch_up_under_the_old_secret_and_repeat_nothing(shop):
     owed = {event["id"] for event in shop.feed_page["items"]} - shop.before.delivered.keys()
     assert owed
     wait_until(lambda: events.keys() <= shop.receiver.events().keys(), what="the webhooks")
-    assert losses(events, shop.receiver.events()) == []
+    # What the release itself delivered lacks the keys that have been added since.
+    assert losses(shop.before.delivered, events) == []
+    since = {key: event for key, event in events.items() if key not in shop.before.delivered}
+    assert losses(since, shop.receiver.events()) == []
     assert not shop.receiver.rejected
     accepted = [request.id for request in shop.receiver.requests if request.status == 204]
     assert len(accepted) == len(set(accepted))
