@@ -26,6 +26,7 @@ COMPARISON: dict[str, Callable[[Options], list[results.Row]]] = {
     "drain": drain.ten_lines,
     "real": drain.real_spread,
     "edits": edits.measure,
+    "distance": edits.at_a_distance,
     "delay": delay.under_load,
     "idle": delay.when_idle,
     "cost": cost.measure,
