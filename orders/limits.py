@@ -14,6 +14,8 @@ MAX_PAGE = 500
 MAX_WAIT_S = 30
 MAX_KEYS = 100
 MAX_VALUES = 25 * MAX_LINES  # room to add, update and remove that many lines at once
+MAX_EDITS = 1000
+MAX_LINES_READ = 10 * MAX_LINES  # of the stored orders that upserts are matched against
 MAX_ERRORS = 20
 IDEMPOTENCY_KEY_LENGTH = 255
 

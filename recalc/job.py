@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from asgiref.sync import sync_to_async
 from django.db import connection, models, transaction
 
-from recalc.engine import deletion, drain, freeze, refresh, state, touch, wait
+from recalc.engine import deletion, drain, edits, freeze, refresh, state, touch, wait
 from recalc.engine.freeze import Evaluation, Outcome
 from recalc.engine.registry import RegisteredJob, jobs
 from recalc.errors import FrozenError
 from recalc.sql.derived import RowState
+from recalc.sql.pipeline import Pipeline
 from recalc.states import Lane, State
 from recalc.watching import inbox
 from recalc.watching.paths import Model
@@ -78,6 +79,9 @@ class Job(ABC, Generic[Input]):
 
     def on_change(self, settled: Sequence[Any], parked: Sequence[Any]) -> None:
         """Runs in the write's transaction, with the keys whose outcome is not what it was."""
+
+    def on_edit(self, keys: Sequence[Any]) -> None:
+        """Like `on_change`, for rows that were edited to no effect. The model must be `Edited`."""
 
     def on_delete(self, keys: Sequence[Any], frozen: Sequence[Any]) -> None:
         """Runs before source rows are deleted, in that transaction, with their rows locked."""
@@ -200,9 +204,29 @@ class Job(ABC, Generic[Input]):
             )
         return touch.touch(self._engine, keys, lane=lane, hurry=hurry, skip_frozen=skip_frozen)
 
-    def touch_new(self, keys: Collection[Any], lane: Lane | None = None) -> None:
-        """A cheaper `touch_many`, for source rows that this very transaction has inserted."""
-        touch.touch_new(self._engine, keys, lane)
+    def editing(
+        self, *, small: bool = False, lock_timeout_ms: int | None = None
+    ) -> AbstractContextManager[Pipeline]:
+        """Like `unwatched`, for statements sent through the pipeline. See `recalc.sql.pipeline`.
+
+        Both options apply only on PostgreSQL, and only to an outermost transaction.
+        """
+        return edits.editing(self._engine, small=small, lock_timeout_ms=lock_timeout_ms)
+
+    def touch_edits(
+        self,
+        pipeline: Pipeline,
+        counts: Mapping[Any, int],
+        edited: Collection[Any],
+        *,
+        lane: Lane | None = None,
+        hurry: bool = False,
+    ) -> None:
+        """Touch rows that are new, or locked and not frozen, each so many times.
+
+        `edited` are those whose inputs really changed, for `on_edit`.
+        """
+        edits.touch_edits(self._engine, pipeline, counts, edited, lane=lane, hurry=hurry)
 
     def admit(self, key: Any = None) -> None:
         """Under the `reject` policy, raise `BacklogFullError` if a touch of `key` would not fit."""

@@ -9,6 +9,7 @@ logger = logging.getLogger("recalc")
 
 REPEAT_S = 60
 LOCK_TIMEOUT = "55P03"
+_DEADLOCK = "40P01"
 _READ_ONLY = "25006"
 _IDLE_IN_TRANSACTION = "25P03"
 
@@ -25,6 +26,11 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, OperationalError | InterfaceError):
         return True
     return sqlstate(error) in {_READ_ONLY, _IDLE_IN_TRANSACTION}
+
+
+def is_contention(error: BaseException) -> bool:
+    """A lock was not to be had, so the transaction has certainly been rolled back."""
+    return sqlstate(error) in {LOCK_TIMEOUT, _DEADLOCK}
 
 
 def describe_outage(error: BaseException) -> str:

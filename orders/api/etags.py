@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from orders.queries.read import read_orders
 
 _NO_GENERATION = 0
+_GENERATION = re.compile(r"0|[1-9][0-9]{0,18}")
 _CODING = re.compile(r"-(gzip|deflate|br|zstd)$")
 
 
@@ -27,10 +28,18 @@ def _version(tag: str) -> str:
     return _CODING.sub("", tag.strip().removeprefix("W/").strip('"'))
 
 
-def seen_generation(request: HttpRequest, order_id: int) -> int | None:
-    """The generation that the write must still find once it holds the order's lock."""
+def expected_generations(request: HttpRequest) -> list[int] | None:
+    """Those of an order that `If-Match` allows, or `None` if any will do."""
     versions = expected_versions(request)
     if versions is None:
         return None
+    return [int(version) for version in versions if _GENERATION.fullmatch(version)]
+
+
+def seen_generation(request: HttpRequest, order_id: int) -> int | None:
+    """The one generation that a confirm, cancel or deletion must find under its lock."""
+    expected = expected_generations(request)
+    if expected is None:
+        return None
     current = (order.generation for order in read_orders([order_id]))
-    return next((each for each in current if str(each) in versions), _NO_GENERATION)
+    return next((each for each in current if each in expected), _NO_GENERATION)

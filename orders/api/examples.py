@@ -15,6 +15,20 @@ BODIES: dict[str, dict[str, Any]] = {
         "update": [],
         "remove": [],
     },
+    "apply_edits": {
+        "edits": [
+            {"order_id": 1, "fields": {"customer": "Corner shop"}},
+            {
+                "order": {
+                    "reference": "A-1002",
+                    "currency": "EUR",
+                    "lines": [
+                        {"sku": "MUG", "quantity": "2", "unit_price": "7.50", "tax_rate": "19"}
+                    ],
+                }
+            },
+        ]
+    },
     "create_tax_rate": {"country": "DE", "tax_class": "standard", "rate": "19"},
     "edit_tax_rate": {"rate": "19"},
     "create_shipping_rate": {

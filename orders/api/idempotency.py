@@ -1,27 +1,25 @@
 """`Idempotency-Key`: a write and the record of its answer commit together, or not at all.
 
-Two requests that race under one key both start. The key's unique index lets one commit; the other
-rolls back and replays the winner's answer.
+Of two requests that race under one key, one commits. The other replays the winner's answer.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
-import sqlalchemy as sa
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from sqlalchemy.dialects.postgresql import insert
 
-from orders import limits
+from orders import editing, limits
 from orders.api.auth import View, caller
-from orders.api.problems import Problem
+from orders.editing import answers
 from orders.errors import InvalidEditError
-from orders.models import IdempotencyRecord
-from recalc.sql import PreparedStatement, table_of
+from recalc import BacklogFullError
+from recalc.sql import Pipeline
 
 HEADER = "Idempotency-Key"
 # The header's specification has a quoted string (RFC 8941), but many clients send the key bare.
@@ -31,51 +29,52 @@ _ESCAPE = re.compile(r"\\(.)")
 Remember = Callable[[HttpResponse], HttpResponse]
 
 
-class _Attempt(NamedTuple):
-    caller_id: int
-    key: str
-    fingerprint: str
+def submit(
+    request: HttpRequest,
+    arguments: Any,
+    changes: Sequence[editing.Create | editing.Update],
+    respond: Callable[[list[editing.Result]], HttpResponse],
+) -> HttpResponse:
+    """Save changes through the write path, which looks after the key in the same round trips.
 
-    def remember(self, response: HttpResponse) -> HttpResponse:
-        headers = orjson.dumps(dict(response.headers)).decode()
-        answer = {"status": response.status_code, "headers": headers, "body": response.text}
-        if not _save(**self._asdict(), **answer):
-            raise Problem(409, f"Another request has just used this {HEADER}.")
-        return response
+    `respond` makes no query, and raises if the request is refused.
+    """
+    key, actor = _identify(request, arguments), caller(request).actor
 
-    def replay(self) -> HttpResponse | None:
-        rows = _find(caller_id=self.caller_id, key=self.key)
-        if not rows:
-            return None
-        fingerprint, status, headers, body = rows[0]
-        if fingerprint != self.fingerprint:
-            raise InvalidEditError(HEADER, "This key was used for a different request.")
-        response = HttpResponse(body, status=status)
-        del response["Content-Type"]
-        for name, value in (headers | {"Idempotent-Replayed": "true"}).items():
-            response[name] = value
-        return response
+    def answer(results: list[editing.Result]) -> editing.Answer | None:
+        with suppress(*editing.REFUSALS):
+            return key and _answer(key, respond(results))
+        return None
+
+    try:
+        outcome = editing.submit(editing.Submission(changes, actor, key=key, answer=answer))
+    except BacklogFullError:
+        if key and (first := answers.find(key)):
+            return _replay(key, first)
+        raise
+    return _replay(key, outcome) if isinstance(outcome, editing.Answer) else respond(outcome)
 
 
 def once(
     request: HttpRequest, arguments: Any, write: Callable[[Remember], HttpResponse]
 ) -> HttpResponse:
     """Run a write that passes its answer to `remember` inside its own transaction."""
-    key = _key(request)
+    key = _identify(request, arguments)
     if key is None:
         return write(lambda response: response)
-    # From the values as read, so that a retry may space or order its JSON differently.
-    asked = [request.method, request.path, arguments]
-    fingerprint = sha256(orjson.dumps(asked, default=str, option=orjson.OPT_SORT_KEYS)).hexdigest()
-    attempt = _Attempt(caller(request).user_id, key, fingerprint)
-    if first := attempt.replay():
-        return first
+
+    def remember(response: HttpResponse) -> HttpResponse:
+        answers.save(Pipeline(), {key: _answer(key, response)})
+        return response
+
+    if first := answers.find(key):
+        return _replay(key, first)
     try:
-        return write(attempt.remember)
+        return write(remember)
     except Exception:
         # The loser of a race can fail in any way, such as on a reference that is now taken.
-        if first := attempt.replay():
-            return first
+        if first := answers.find(key):
+            return _replay(key, first)
         raise
 
 
@@ -109,17 +108,26 @@ def _key(request: HttpRequest) -> str | None:
     return key
 
 
-@PreparedStatement
-def _find() -> sa.ClauseElement:
-    record = table_of(IdempotencyRecord).c
-    return sa.select(record.fingerprint, record.status, record.headers, record.body).where(
-        record.caller_id == sa.bindparam("caller_id"), record.key == sa.bindparam("key")
-    )
+def _identify(request: HttpRequest, arguments: Any) -> editing.Key | None:
+    key = _key(request)
+    if key is None:
+        return None
+    # From the values as read, so that a retry may space or order its JSON differently.
+    asked = [request.method, request.path, arguments]
+    fingerprint = sha256(orjson.dumps(asked, default=str, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return editing.Key(caller(request).user_id, key, fingerprint)
 
 
-@PreparedStatement
-def _save() -> sa.ClauseElement:
-    table = table_of(IdempotencyRecord)
-    names = *_Attempt._fields, "status", "headers", "body"
-    new = insert(table).values({name: sa.bindparam(name) for name in names})
-    return new.on_conflict_do_nothing().returning(table.c.id)
+def _answer(key: editing.Key, response: HttpResponse) -> editing.Answer:
+    headers = dict(response.items())
+    return editing.Answer(key.fingerprint, response.status_code, headers, response.content.decode())
+
+
+def _replay(key: editing.Key | None, first: editing.Answer) -> HttpResponse:
+    if key is None or first.fingerprint != key.fingerprint:
+        raise InvalidEditError(HEADER, "This key was used for a different request.")
+    response = HttpResponse(first.body, status=first.status)
+    del response["Content-Type"]
+    for name, value in (first.headers | {"Idempotent-Replayed": "true"}).items():
+        response[name] = value
+    return response

@@ -41,11 +41,6 @@ _PROBLEMS = {
         totals=_reference("OrderTotals"),
         cause=_reference("Cause"),
     ),
-    "Fault": {
-        "type": "object",
-        "required": ["field", "message"],
-        "properties": {"field": _TEXT | {"examples": ["lines.0.quantity"]}, "message": _TEXT},
-    },
     "Cause": {
         "type": "object",
         "description": "Why pricing failed. Further keys name what is missing or at fault.",
@@ -102,7 +97,7 @@ def _complete(operation: dict[str, Any], *, names_one: bool, writes: bool) -> No
         body = operation["requestBody"]["content"]["application/json"]
         body["example"] = examples.BODIES[operation["operationId"]]
     responses = operation["responses"]
-    if writes and 202 in responses:
+    if writes and 202 in responses and operation["operationId"] != "apply_edits":
         responses[202]["headers"] = _ACCEPTED_HEADERS
     # An endpoint may declare further errors, such as `response={200: Feed, 410: None}`.
     for status in sorted({*statuses, *(status for status in responses if status >= 400)}):

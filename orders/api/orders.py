@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 from orders import editing
 from orders.api import schemas
 from orders.api.auth import caller, requires
-from orders.api.etags import etag, seen_generation
-from orders.api.idempotency import Remember, idempotent, once
+from orders.api.etags import etag, expected_generations, seen_generation
+from orders.api.idempotency import Remember, idempotent, once, submit
 from orders.api.listing import OrderFilters, find_page
 from orders.api.paging import Page, Paging
 from orders.api.responses import json_response, no_content
@@ -33,11 +33,9 @@ class Seen(BaseModel):
 
 
 @router.patch("/orders/{id}/lines", response={202: schemas.AcceptedLines}, auth=may_change)
-@idempotent
 def edit_lines(request: HttpRequest, id: Path[Id], edit: Body[LinesEdit]) -> HttpResponse:
     """Add, update and remove lines, all or nothing."""
-    done = editing.edit_order(id, **edit, **_terms(request, id))
-    return _accepted(request, done, {"added": done.added})
+    return _update(request, {"id": id, "edit": edit}, editing.Update(id, **edit), tell_added=True)
 
 
 @router.post("/orders", response={202: schemas.Order}, auth=requires("orders.add_order"))
@@ -63,10 +61,9 @@ def get_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
 
 
 @router.patch("/orders/{id}", response={202: schemas.Accepted}, auth=may_change)
-@idempotent
 def edit_order(request: HttpRequest, id: Path[Id], fields: Body[OrderUpdate]) -> HttpResponse:
     """Change the fields that are given. Null clears an optional one."""
-    return _accepted(request, editing.edit_order(id, fields, **_terms(request, id)), {})
+    return _update(request, {"id": id, "fields": fields}, editing.Update(id, fields))
 
 
 @router.delete("/orders/{id}", response={204: None}, auth=requires("orders.delete_order"))
@@ -78,10 +75,9 @@ def delete_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
 
 
 @router.post("/orders/{id}/recalculate", response={202: schemas.Accepted}, auth=may_change)
-@idempotent
 def recalculate_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
     """Price the order again without waiting for quiet. This also retries a failed order."""
-    return _accepted(request, editing.recalculate(id, **_terms(request, id)), {})
+    return _update(request, {"id": id}, editing.Update(id, recalculate=True))
 
 
 @router.post("/orders/{id}/confirm", response=schemas.Order, auth=may_change)
@@ -110,6 +106,17 @@ def get_history(request: HttpRequest, id: Path[Id], paging: Query[Paging]) -> Ht
 
 def _terms(request: HttpRequest, order_id: int) -> dict[str, Any]:
     return {"actor": caller(request).actor, "seen_generation": seen_generation(request, order_id)}
+
+
+def _update(
+    request: HttpRequest, arguments: Any, change: editing.Update, *, tell_added: bool = False
+) -> HttpResponse:
+    def respond(results: list[editing.Result]) -> HttpResponse:
+        edit = editing.saved(results[0])
+        return _accepted(request, edit, {"added": edit.added} if tell_added else {})
+
+    change = change._replace(if_generation=expected_generations(request))
+    return submit(request, arguments, [change], respond)
 
 
 def _accepted(request: HttpRequest, edit: editing.Edit, more: dict[str, Any]) -> HttpResponse:

@@ -14,10 +14,13 @@ from ninja.errors import HttpError, ValidationError
 import recalc
 from orders import limits
 from orders.errors import (
+    DuplicateReferenceError,
     InvalidEditError,
     NotConfirmableError,
+    OrderBusyError,
     OrderChangedError,
     OrderNotFoundError,
+    TooManyLinesError,
 )
 from recalc.outages import describe_outage, is_outage, note_outage
 
@@ -31,6 +34,8 @@ _STATUSES: dict[type[Exception], int] = {
     OrderNotFoundError: 404,
     recalc.FrozenError: 409,
     OrderChangedError: 412,
+    TooManyLinesError: 413,
+    OrderBusyError: 503,
     recalc.BacklogFullError: 503,
 }
 _MESSAGES = {
@@ -51,16 +56,21 @@ class Problem(Exception):
         self.status, self.members = status, members
         self.headers = dict(headers or {}) | (RETRY_SOON if status == 503 else {})
 
-    def response(self) -> HttpResponse:
-        body = {
+    def body(self) -> dict[str, Any]:
+        return {
             "type": "about:blank",
             "title": HTTPStatus(self.status).phrase,
             "status": self.status,
             "detail": str(self),
             **self.members,
         }
+
+    def response(self) -> HttpResponse:
         return HttpResponse(
-            orjson.dumps(body), status=self.status, content_type=MEDIA_TYPE, headers=self.headers
+            orjson.dumps(self.body()),
+            status=self.status,
+            content_type=MEDIA_TYPE,
+            headers=self.headers,
         )
 
 
@@ -72,12 +82,20 @@ def respond(request: HttpRequest, error: Any) -> HttpResponse:
     return Problem(500, "The server failed. Its log has the cause.").response()
 
 
+def of(refusal: Exception) -> Problem:
+    if problem := _expected(refusal):
+        return problem
+    raise refusal
+
+
 def _expected(error: Exception) -> Problem | None:
     match error:
         case Problem():
             return error
         case ValidationError():
             return _from_validation(error.errors)
+        case DuplicateReferenceError():
+            return invalid([(error.field, str(error))], order_id=error.order_id)
         case InvalidEditError():
             return invalid([(error.field, str(error))])
         case HttpError():
@@ -97,20 +115,29 @@ def _expected(error: Exception) -> Problem | None:
 
 
 def _from_validation(errors: Sequence[Mapping[str, Any]]) -> Problem:
-    faults = []
-    for error in errors[: limits.MAX_ERRORS]:
-        source, *path = error["loc"]
-        if source == "body":
-            del path[0]  # the name of the view's argument
-        field = ".".join(str(part)[: limits.CODE_LENGTH] for part in path) or "body"
-        message = _MESSAGES.get(error["type"]) or error["msg"].removesuffix(".") + "."
-        if source == "path":
-            return Problem(404, f"There is nothing at this address. {field}: {message}")
-        faults.append((field, message))
-    return invalid(faults)
+    # A location starts with the source, and for a body with the name of the view's argument.
+    problem = invalid_fields(
+        [{**e, "loc": e["loc"][1 + (e["loc"][0] == "body") :]} for e in errors[: limits.MAX_ERRORS]]
+    )
+    if any(error["loc"][0] == "path" for error in errors):
+        return Problem(404, f"There is nothing at this address. {problem}")
+    return problem
 
 
-def invalid(faults: Sequence[tuple[str, str]]) -> Problem:
+def invalid_fields(errors: Sequence[Mapping[str, Any]], whole: str = "body") -> Problem:
+    """From pydantic's errors. `whole` names the value that they are about."""
+    return invalid(
+        [
+            (
+                ".".join(str(part)[: limits.CODE_LENGTH] for part in error["loc"]) or whole,
+                _MESSAGES.get(error["type"]) or error["msg"].removesuffix(".") + ".",
+            )
+            for error in errors[: limits.MAX_ERRORS]
+        ]
+    )
+
+
+def invalid(faults: Sequence[tuple[str, str]], **members: Any) -> Problem:
     """A fault is a field and a message. The field may be a client's own text, of any kind."""
     faults = [
         (field[: limits.NAME_LENGTH].encode(errors="replace").decode(), text)
@@ -120,4 +147,5 @@ def invalid(faults: Sequence[tuple[str, str]]) -> Problem:
         422,
         " ".join(f"{field}: {message}" for field, message in faults),
         errors=[{"field": field, "message": message} for field, message in faults],
+        **members,
     )

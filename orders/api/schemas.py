@@ -1,7 +1,7 @@
 """What the order endpoints return. Amounts, quantities and rates are decimal strings."""
 
 from datetime import date, datetime
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -69,6 +69,29 @@ class Accepted(TypedDict):
 
 class AcceptedLines(Accepted):
     added: list[int]
+
+
+class Fault(TypedDict):
+    field: str
+    message: str
+
+
+class Result(TypedDict):
+    """With the status 202, the saved edit. With any other, the problem."""
+
+    status: int
+    id: NotRequired[int]
+    generation: NotRequired[int]
+    added: NotRequired[list[int]]
+    type: NotRequired[str]
+    title: NotRequired[str]
+    detail: NotRequired[str]
+    errors: NotRequired[list[Fault]]
+    order_id: NotRequired[int]
+
+
+class Results(TypedDict):
+    results: list[Result]
 
 
 class Change(TypedDict):

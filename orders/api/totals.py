@@ -30,7 +30,8 @@ def get_totals(request: HttpRequest, id: Path[Id], wanted: Query[Wanted]) -> Htt
     """200 once the generation, or a later one, is settled; 202 until then; 409 if it failed."""
     order = read_order(id)
     # Fixed now, so that later edits cannot keep this request waiting. A reprice adds one.
-    generation = wanted.generation or order.generation + (order.is_outdated and not order.undrained)
+    awaits_reprice = order.is_outdated and order.generation == order.totals.generation
+    generation = wanted.generation or order.generation + awaits_reprice
 
     def is_settled(order: OrderRecord) -> bool:
         is_latest = not wanted.generation and order.state is State.CURRENT

@@ -5,7 +5,7 @@ from django.urls import path, re_path
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import Swagger
 
-from orders.api import events, orders, rates, totals
+from orders.api import edits, events, orders, rates, totals
 from orders.api.auth import requires
 from orders.api.openapi import DocumentedAPI
 from orders.api.parsing import ExactParser
@@ -24,6 +24,7 @@ for kind in (Exception, Http404, HttpError, ValidationError):
     api.add_exception_handler(kind, respond)
 
 api.add_router("", orders.router)
+api.add_router("", edits.router)
 api.add_router("", totals.router)
 api.add_router("", events.router)
 api.add_router("/tax-rates", rates.tax_router)

@@ -1,45 +1,40 @@
-"""The one write path for the API and the admin. Each call is all or nothing.
+"""The way into the write path, for the API, the admin and files."""
 
-It takes values of the models' own types, and its number of statements does not depend on the
-number of lines.
-"""
+from collections.abc import Sequence
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from django.db import OperationalError, connection
 
-from django.db import IntegrityError, transaction
-
-from orders.editing import history, rules, statements
+from orders.editing.changes import Answer, Create, Edit, Outcome, Result, Submission, Update
+from orders.editing.commit import commit
 from orders.editing.rules import Values
-from orders.errors import InvalidEditError, OrderChangedError, OrderNotFoundError
-from orders.models import Line
-from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
+from orders.editing.sharing import shared_commits
 from orders.totals.job import totals_job
 from recalc import Lane
+from recalc.outages import is_contention
+
+# A longer edit would keep the others in a shared commit waiting.
+MAX_SHARED_LINES = 50
+# A list of changes holds its other orders while it waits for one.
+LIST_LOCK_TIMEOUT_MS = 500
 
 
-class Edit(NamedTuple):
-    id: int
-    generation: int
-    added: list[int]
+def submit(submission: Submission) -> Outcome:
+    """Save the changes that can be saved. Inside a caller's transaction, they are part of it."""
+    changes = submission.changes
+    only = changes[0] if len(changes) == 1 else None
+    if changes and submission.lane is not Lane.BULK:
+        totals_job.admit(only.order_id if isinstance(only, Update) else None)
+    if connection.in_atomic_block:
+        return commit([submission])[0]
+    if only is None:
+        return _commit_list(submission)
+    if _is_small(only) and submission.lane is None:
+        return shared_commits.save(submission)
+    return commit([submission])[0]
 
 
 def create_order(fields: Values, lines: Sequence[Values] = (), *, actor: str) -> Edit:
-    order = rules.merge_order(ORDER_DEFAULTS, fields)
-    rules.check_line_count(len(lines), "lines")
-    new_lines = _complete_lines(lines, order["currency"], "lines")
-    totals_job.admit()
-    with _unique_reference(order), totals_job.unwatched():
-        order_id = statements.insert_order(order)
-        totals_job.touch_new([order_id])
-        added = statements.insert_lines(order_id, new_lines)
-        given = history.differences(ORDER_DEFAULTS, order)
-        count = len(added)
-        history.record(
-            order_id, 1, actor, "created", lines_after=count, fields=given, line_count=count
-        )
-    return Edit(order_id, 1, added)
+    return _submit_one(Create.checked(fields, lines), actor)
 
 
 def edit_order(
@@ -51,128 +46,46 @@ def edit_order(
     remove: Sequence[int] = (),
     actor: str,
     seen_generation: int | None = None,
-    lane: Lane = Lane.LIVE,
 ) -> Edit:
     """Change fields and lines together. Each of `update` has the line's `id` and its changes."""
-    if lane is Lane.LIVE:
-        totals_job.admit(order_id)
-    with totals_job.unwatched():
-        generation = _touch(order_id, seen_generation, lane=lane)
-        line_ids = [*(change["id"] for change in update), *remove]
-        old, line_count, lines = statements.read(order_id, generation - 1, line_ids)
-        order = rules.merge_order(old, fields) if fields else old
-        currency = order["currency"]
-        changed = history.differences(old, order)
-        if changed:
-            with _unique_reference(order):
-                statements.update_order(order_id, order)
-
-        updated, removed = _change_lines(order_id, lines, update, remove, currency)
-        new_lines = _complete_lines(add, currency, "add")
-        line_count += len(new_lines) - len(removed)
-        if new_lines:
-            rules.check_line_count(line_count, "add")
-        added = statements.insert_lines(order_id, new_lines)
-        if "currency" in changed:
-            _check_discounts(order_id, currency)
-
-        history.record(
-            order_id,
-            generation,
-            actor,
-            "edited",
-            lines_after=line_count,
-            fields=changed,
-            added=history.describe_lines(new_lines),
-            updated=updated,
-            removed=history.describe_lines(removed),
-        )
-    return Edit(order_id, generation, added)
+    return _submit_one(Update(order_id, fields, add, update, remove, _only(seen_generation)), actor)
 
 
 def recalculate(order_id: int, *, actor: str, seen_generation: int | None = None) -> Edit:
     """Price an order again without waiting for quiet. This also retries a failed order."""
-    totals_job.admit(order_id)
-    with transaction.atomic():
-        generation = _touch(order_id, seen_generation, hurry=True)
-        history.record(order_id, generation, actor, "recalculated")
-    return Edit(order_id, generation, [])
+    change = Update(order_id, if_generation=_only(seen_generation), recalculate=True)
+    return _submit_one(change, actor)
 
 
-def check_unchanged(generation: int, seen_generation: int | None) -> None:
-    if seen_generation not in (None, generation):
-        raise OrderChangedError("The order has changed since it was read. Read it again.")
+def saved(result: Result) -> Edit:
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
-def _touch(
-    order_id: int, seen_generation: int | None, *, lane: Lane = Lane.LIVE, hurry: bool = False
-) -> int:
-    generation = totals_job.touch_many([order_id], lane=lane, hurry=hurry).get(order_id)
-    if generation is None:
-        raise OrderNotFoundError(order_id)
-    if seen_generation is not None:
-        generation = totals_job.lock([order_id])[order_id].generation
-    check_unchanged(generation - 1, seen_generation)
-    return generation
+def _submit_one(change: Create | Update, actor: str) -> Edit:
+    outcome = submit(Submission([change], actor))
+    assert not isinstance(outcome, Answer)  # noqa: S101 - it had no key
+    return saved(outcome[0])
 
 
-@contextmanager
-def _unique_reference(order: Values) -> Iterator[None]:
+def _commit_list(submission: Submission) -> Outcome:
+    """Wait briefly for locked orders. Then refuse their changes, and save the others."""
     try:
-        yield
-    except IntegrityError as error:
-        # The reference is an order's only unique field besides its id.
-        cause: Any = error.__cause__
-        code = getattr(cause, "sqlstate", None) or cause.sqlite_errorname
-        if code not in {"23505", "SQLITE_CONSTRAINT_UNIQUE"}:
+        return commit([submission], lock_timeout_ms=LIST_LOCK_TIMEOUT_MS)[0]
+    except OperationalError as error:
+        if not is_contention(error):
             raise
-        message = f'Another order has the reference "{order["reference"]}".'
-        raise InvalidEditError("reference", message) from None
+    return commit([submission], wait=False)[0]
 
 
-def _complete_lines(lines: Sequence[Values], currency: str, path: str) -> list[dict[str, Any]]:
-    return [
-        rules.merge_line(LINE_DEFAULTS, line, currency, f"{path}.{index}")
-        for index, line in enumerate(lines)
-    ]
+def _is_small(change: Create | Update) -> bool:
+    if isinstance(change, Create):
+        return not change.upsert and len(change.lines) <= MAX_SHARED_LINES
+    # A new currency has every line checked.
+    lines = len(change.add) + len(change.update) + len(change.remove)
+    return lines <= MAX_SHARED_LINES and "currency" not in (change.fields or ())
 
 
-def _change_lines(
-    order_id: int,
-    stored: Mapping[int, Values],
-    update: Sequence[Values],
-    remove: Sequence[int],
-    currency: str,
-) -> tuple[list[Values], list[Values]]:
-    """Returns the history's account of the updates, and the removed lines."""
-    named = [(f"update.{index}.id", change["id"]) for index, change in enumerate(update)]
-    named += [(f"remove.{index}", line_id) for index, line_id in enumerate(remove)]
-    seen = set()
-    for path, line_id in named:
-        if line_id not in stored:
-            raise InvalidEditError(path, f"Order {order_id} has no line {line_id}.")
-        if line_id in seen:
-            raise InvalidEditError(path, f"Line {line_id} is named more than once.")
-        seen.add(line_id)
-
-    lines = []
-    updated: list[Values] = []
-    for index, change in enumerate(update):
-        old = stored[change["id"]]
-        line = rules.merge_line(old, change, currency, f"update.{index}")
-        if changed := history.differences(old, line):
-            lines.append(line)
-            naming = {name: line[name] for name in ("id", "sku", "description")}
-            updated.append(naming | {"fields": changed})
-    statements.update_lines(lines)
-    statements.delete_lines(remove)
-    return updated, [stored[line_id] for line_id in remove]
-
-
-def _check_discounts(order_id: int, currency: str) -> None:
-    """A line's discount may have more decimals than the order's new currency."""
-    for line in Line.objects.filter(order_id=order_id).exclude(discount=0).values():
-        try:
-            rules.check_line(line, currency, "")
-        except InvalidEditError as error:
-            raise InvalidEditError("currency", f"Line {line['id']}: {error}") from None
+def _only(generation: int | None) -> list[int] | None:
+    return None if generation is None else [generation]

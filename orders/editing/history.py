@@ -4,62 +4,56 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import orjson
-import sqlalchemy as sa
 
 from orders import limits
 from orders.models import Change
-from orders.pricing.money import plain
-from recalc.sql import PreparedStatement, insert_many, table_of
+from orders.pricing.money import PRICE_PLACES, QUANTITY_PLACES, format_fixed, plain
+from orders.queries.lines import LineRow
+from recalc.sql import Pipeline, Row, as_json, inserting
 
 _COLUMNS = "order_id", "generation", "actor", "action", "details"
 
 
-def record(
-    order_id: int,
-    generation: int,
-    actor: str,
-    action: str,
-    *,
-    lines_after: int | None = None,
-    **details: Any,
-) -> None:
+def entry(
+    order_id: int, generation: int, actor: str, action: str, details: Mapping[str, Any]
+) -> Row:
     """`Change.details` lists the details. Empty ones are left out."""
-    _insert(
-        order_id=order_id,
-        generation=generation,
-        actor=actor[: limits.NAME_LENGTH],
-        action=action,
-        lines_after=lines_after,
-        details=_encode(details).decode(),
-    )
+    text = orjson.dumps({name: value for name, value in details.items() if value}, default=plain)
+    return order_id, generation, actor[: limits.NAME_LENGTH], action, orjson.Fragment(text)
 
 
-def record_many(
-    entries: Iterable[tuple[int, int, Mapping[str, Any]]], actor: str, action: str
-) -> None:
-    """Like `record`, in one statement. An entry is an order's id, its generation and details."""
-    actor = actor[: limits.NAME_LENGTH]
-    rows = [
-        (order_id, generation, actor, action, orjson.Fragment(_encode(details)))
-        for order_id, generation, details in entries
-    ]
-    insert_many(Change, _COLUMNS, rows)
+def save(db: Pipeline, entries: list[Row]) -> None:
+    if entries:
+        db.send(inserting(Change, _COLUMNS), rows=as_json(entries))
+
+
+def record(generations: Mapping[int, int], actor: str, action: str) -> None:
+    """Save an entry with no details for each order, at its generation."""
+    save(Pipeline(), [entry(*order, actor, action, {}) for order in generations.items()])
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    return {name: (old[name], value) for name, value in new.items() if value != old[name]}
+    return {
+        name: (old[name], value)
+        for name, value in new.items()
+        # In metadata, Python would take `true` for 1.
+        if value != old[name] or (type(value) is dict and canonical(value) != canonical(old[name]))
+    }
 
 
-def describe_lines(lines: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    shown = ("id", "sku", "description", "quantity", "unit_price")
-    return [{name: line[name] for name in shown} for line in lines]
+def canonical(value: Any) -> bytes:
+    """Equal for equal JSON, or for equal `LineRow`s."""
+    return orjson.dumps(value, default=tuple, option=orjson.OPT_SORT_KEYS)
 
 
-def _encode(details: Mapping[str, Any]) -> bytes:
-    return orjson.dumps({name: value for name, value in details.items() if value}, default=plain)
-
-
-@PreparedStatement
-def _insert() -> sa.ClauseElement:
-    names = *_COLUMNS, "lines_after"
-    return table_of(Change).insert().values({name: sa.bindparam(name) for name in names})
+def describe_lines(lines: Iterable[tuple[int, LineRow]]) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": line_id,
+            "sku": line.sku,
+            "description": line.description,
+            "quantity": format_fixed(line.quantity, QUANTITY_PLACES),
+            "unit_price": format_fixed(line.unit_price, PRICE_PLACES),
+        }
+        for line_id, line in lines
+    ]

@@ -197,6 +197,7 @@ class NewLine(_OptionalLineFields):
 class LineUpdate(_OptionalLineFields, total=False):
     id: Required[Id]
     quantity: Quantity
+    quantity_change: Quantity
     unit_price: UnitPrice
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from django.db import models, transaction
 
 from orders.editing import history
-from orders.editing.edit import check_unchanged
 from orders.errors import NotConfirmableError, OrderChangedError, OrderNotFoundError
 from orders.models import EventType, Order, Status
 from orders.pricing.money import format_amount
@@ -58,9 +57,9 @@ def cancel(
 def delete(order_id: int, *, actor: str, seen_generation: int | None = None) -> None:
     with totals_job.unwatched():
         generation = _lock(order_id).generation
-        check_unchanged(generation, seen_generation)
+        _check_unchanged(generation, seen_generation)
         Order.objects.filter(pk=order_id).delete()
-        history.record(order_id, generation, actor, "deleted")
+        history.record({order_id: generation}, actor, "deleted")
 
 
 def close_locked(outcomes: Mapping[int, Any], status: Status, actor: str) -> None:
@@ -70,7 +69,7 @@ def close_locked(outcomes: Mapping[int, Any], status: Status, actor: str) -> Non
         # The plain queryset, as the orders' own refuses a status.
         models.QuerySet(Order).filter(pk__in=outcomes).update(status=status)
     outbox.record(_EVENTS[status], outcomes)
-    history.record_many(((*entry, {}) for entry in generations.items()), actor, status.value)
+    history.record(generations, actor, status.value)
 
 
 def _close(
@@ -116,7 +115,12 @@ def _seal(order_id: int, seen: int | None) -> None:
         raise FrozenError(totals_job.frozen_message(order_id))
     if not totals_job.seal([order_id]):
         raise NotConfirmableError(_BUSY, transient=True)
-    check_unchanged(_lock(order_id).generation, seen)
+    _check_unchanged(_lock(order_id).generation, seen)
+
+
+def _check_unchanged(generation: int, seen: int | None) -> None:
+    if seen not in (None, generation):
+        raise OrderChangedError
 
 
 def _is_current(order_id: int, seen_total: Decimal | None) -> bool:

@@ -50,6 +50,20 @@ def merge_line(old: Values, changes: Values, currency: str, path: str) -> dict[s
     return line
 
 
+def with_quantity(old: Values, changes: Values, path: str) -> Values:
+    """Turn a `quantity_change` into the quantity that it gives."""
+    if "quantity_change" not in changes:
+        return changes
+    field, changes = f"{path}.quantity_change", dict(changes)
+    if "quantity" in changes:
+        raise InvalidEditError(field, "Give quantity or quantity_change, not both.")
+    changes["quantity"] = old["quantity"] + changes.pop("quantity_change")
+    digits = limits.QUANTITY.total - limits.QUANTITY.places
+    if abs(changes["quantity"]) >= 10**digits:
+        raise InvalidEditError(field, f"The quantity would have more than {digits} digits.")
+    return changes
+
+
 def _merge(
     old: Values, changes: Values, pairs: Iterable[tuple[str, str]], defaults: Values, prefix: str
 ) -> dict[str, Any]:

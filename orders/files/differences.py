@@ -1,25 +1,25 @@
 """Works out the edit that would make a stored order what the file says."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from orders.editing import history, rules
+from orders.editing.matching import pair_lines
 from orders.files.columns import LINE_COLUMNS
 from orders.files.drafts import Draft
 from orders.files.problems import quoted
 from orders.pricing.money import plain
-from orders.queries.lines import LineRow, as_row, as_values
+from orders.queries.lines import as_row, as_values
 from orders.queries.read import Lines, OrderRecord
 
 CHANGES_SPELT_OUT = 6
 
 
 class Difference(NamedTuple):
-    """The arguments of `editing.edit_order`."""
+    """The fields of an `editing.Update` that follow its order's id."""
 
     fields: dict[str, Any]
     add: list[dict[str, Any]]
@@ -88,18 +88,16 @@ def reconcile(
     fields = {name: draft.fields[name] for name in history.differences(stored.fields, draft.fields)}
 
     compared = [name for name, column in LINE_COLUMNS.items() if column in stated]
-    left = dict(lines)
     values = attrgetter(*compared)
     # A list of taxes cannot be a key as it stands.
-    has_lists = "taxes" in compared and any(line.taxes for line in (*draft.lines, *left.values()))
-    same, new = ({}, draft.lines) if has_lists else _pair(draft.lines, left, values)
-    alike, new = _pair(new, left, lambda line: tuple(map(_comparable, values(line))))
-    changed, new = _pair(new, left, lambda line: line.sku or line.description)
+    has_lists = "taxes" in compared and any(line.taxes for line in (*draft.lines, *lines.values()))
+    keys = [values] * (not has_lists) + [lambda line: tuple(map(_comparable, values(line)))]
+    same, changed, new, left = pair_lines(draft.lines, lines, *keys)
     currency, updated = draft.fields["currency"], {}
     for line_id, line in changed.items():
         given = {name: value for name, value in as_values(line).items() if name in compared}
         updated[line_id] = as_row(rules.merge_line(as_values(lines[line_id]), given, currency, ""))
-    draft.lines = [*(lines[line_id] for line_id in same | alike), *updated.values(), *new]
+    draft.lines = [*(lines[line_id] for line_id in same), *updated.values(), *new]
     if not (fields or new or updated or left):
         return None
     for line in draft.lines:
@@ -117,23 +115,3 @@ def _comparable(value: Any) -> Any:
         return tuple(sorted((tax["name"], tax["rate"]) for tax in value))
     # A spreadsheet saves every line break in its own way.
     return value.replace("\r\n", "\n").replace("\r", "\n") if isinstance(value, str) else value
-
-
-def _pair(
-    lines: list[LineRow], stored: dict[int, LineRow], key: Callable[[LineRow], Any]
-) -> tuple[dict[int, LineRow], list[LineRow]]:
-    """Take each line's partner out of `stored`. Returns lines by partner's id, and the rest."""
-    if not lines:
-        return {}, []
-    waiting: defaultdict[Any, deque[int]] = defaultdict(deque)
-    for line_id, line in stored.items():
-        waiting[key(line)].append(line_id)
-    paired, alone = {}, []
-    for line in lines:
-        if partners := waiting.get(key(line)):
-            line_id = partners.popleft()
-            paired[line_id] = line
-            del stored[line_id]
-        else:
-            alone.append(line)
-    return paired, alone

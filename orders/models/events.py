@@ -12,6 +12,7 @@ from orders.models.totals import StoredFigures
 
 class EventType(models.TextChoices):
     PRICED = "order.priced"
+    EDITED = "order.edited"
     FAILED = "order.failed"
     CONFIRMED = "order.confirmed"
     CANCELLED = "order.cancelled"

@@ -16,8 +16,6 @@ class Change(models.Model):
     # Any of: "fields": {name: [old, new]}; "added" and "removed": [lines];
     # "updated": [{"id", "sku", "description", "fields": {name: [old, new]}}]; "line_count".
     details = models.JSONField()
-    # Spares the next edit from counting the lines. Null where it is not known.
-    lines_after = models.IntegerField(null=True)
     at = models.DateTimeField(db_default=Now())
 
     class Meta:

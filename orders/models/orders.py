@@ -81,6 +81,8 @@ class Order(Touching):
             models.Index(
                 Upper("reference"), condition=Q(reference__isnull=False), name="order_by_reference"
             ),
+            models.Index(fields=["customer", "id"], name="order_by_customer"),
+            models.Index(fields=["created_at"], name="order_by_creation"),
         ]
         constraints = [
             percent_constraint("discount_percent", "order_discount_percent"),

@@ -3,7 +3,7 @@
 from django.db import models
 
 from orders.models.orders import Order
-from recalc.models import Derived
+from recalc.models import Edited
 from recalc.states import PENDING
 
 
@@ -23,7 +23,7 @@ class StoredFigures(models.Model):
         abstract = True
 
 
-class Totals(Derived, StoredFigures):
+class Totals(Edited, StoredFigures):
     order = models.OneToOneField(
         Order, on_delete=models.CASCADE, primary_key=True, related_name="totals"
     )

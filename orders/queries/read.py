@@ -52,15 +52,10 @@ class OrderRecord(NamedTuple):
     created_at: datetime
     fields: dict[str, Any]
     totals: TotalsRow
-    # Writes to it by the ORM or SQL that are still in the inbox, and not yet in its generation.
-    undrained: int
-    # Whether those, or a change of rates, have yet to reach its totals.
+    # The generation that callers see, and name in `If-Match`.
+    generation: int
+    # Whether a write by the ORM or SQL, or a change of rates, has yet to reach its totals.
     is_outdated: bool
-
-    @property
-    def generation(self) -> int:
-        """The generation that callers see, and name in `If-Match`."""
-        return int(self.totals.generation) + (0 if self.totals.frozen else self.undrained)
 
     @property
     def state(self) -> State:
@@ -84,7 +79,7 @@ def read_orders(ids: Collection[int]) -> list[OrderRecord]:
             covered = Order.objects.filter(totals_job.outdated(), pk__in=ids)
             outdated = set(covered.values_list("pk", flat=True))
     records = []
-    for _, writes, order_id, status, created, *values in rows:
+    for _, generation, order_id, status, created, *values in rows:
         fields = dict(zip(ORDER_FIELDS, values, strict=False))
         totals = TotalsRow._make(values[len(fields) :])
         fields["created_at"] = created or UNREADABLE
@@ -92,7 +87,9 @@ def read_orders(ids: Collection[int]) -> list[OrderRecord]:
         created_at = fields.pop("created_at")
         totals = readable_totals(totals, damaged) if totals.order_id else _NO_TOTALS
         records.append(
-            OrderRecord(order_id, status, created_at, fields, totals, writes, order_id in outdated)
+            OrderRecord(
+                order_id, status, created_at, fields, totals, generation, order_id in outdated
+            )
         )
     return records
 
@@ -124,7 +121,7 @@ def read_lines(line_ids: Collection[int]) -> Lines:
 
 
 def ids_by_reference(references: Collection[str]) -> dict[str, int]:
-    return dict(_by_reference(references=as_json(references)))
+    return dict(by_reference(ids=as_json(references)))
 
 
 def _lines_of(order_ids: Collection[int], limit: int = limits.MAX_ID) -> dict[int, Lines]:
@@ -136,28 +133,34 @@ def _by_id(rows: Any) -> Lines:
     return {line_id: LineRow._make(values) for _, line_id, *values in rows}
 
 
+def select_orders(*columns: Any) -> sa.Select[Any]:
+    """From the orders in `ids`, and their totals."""
+    orders, totals = table_of(Order), table_of(Totals)
+    # The second condition keeps PostgreSQL on the totals' index.
+    joined = (totals.c.order_id == orders.c.id) & among(totals.c.order_id, "ids")
+    rows = sa.select(*columns).select_from(orders.outerjoin(totals, joined))
+    return rows.where(among(orders.c.id, "ids"))
+
+
+def visible_generation() -> sa.ColumnElement[int]:
+    """For `select_orders`. It counts the writes by the ORM or SQL that are still in the inbox."""
+    totals = table_of(Totals).c
+    waiting = sa.case((totals.frozen, 0), else_=undrained(totals_job.name, table_of(Order).c.id))
+    return sa.func.coalesce(totals.generation, 0) + waiting
+
+
 @TolerantStatement
 def _orders() -> sa.ClauseElement:
-    orders, totals = table_of(Order), table_of(Totals)
-    return (
-        sa.select(
-            anything_waiting(),
-            undrained(totals_job.name, orders.c.id),
-            *(orders.c[name] for name in ("id", "status", "created_at", *ORDER_FIELDS)),
-            *(totals.c[name] for name in TotalsRow._fields),
-        )
-        # The second condition keeps PostgreSQL on the totals' index.
-        .select_from(
-            orders.outerjoin(
-                totals, (totals.c.order_id == orders.c.id) & among(totals.c.order_id, "ids")
-            )
-        )
-        .where(among(orders.c.id, "ids"))
-        .order_by(orders.c.id)
-    )
+    order, totals = table_of(Order).c, table_of(Totals).c
+    return select_orders(
+        anything_waiting(),
+        visible_generation(),
+        *(order[name] for name in ("id", "status", "created_at", *ORDER_FIELDS)),
+        *(totals[name] for name in TotalsRow._fields),
+    ).order_by(order.id)
 
 
-def _select_lines(by: str) -> sa.Select[Any]:
+def select_lines(by: str) -> sa.Select[Any]:
     line = table_of(Line).c
     values = (
         fixed_point(line[name], PLACES[name]) if name in PLACES else line[name]
@@ -167,11 +170,11 @@ def _select_lines(by: str) -> sa.Select[Any]:
     return rows.order_by(line.order_id, line.id)
 
 
-_lines = Statement(lambda: _select_lines("id"))
-_lines_of_orders = Statement(lambda: _select_lines("order_id").limit(sa.bindparam("limit")))
+_lines = Statement(lambda: select_lines("id"))
+_lines_of_orders = Statement(lambda: select_lines("order_id").limit(sa.bindparam("limit")))
 
 
 @Statement
-def _by_reference() -> sa.ClauseElement:
+def by_reference() -> sa.ClauseElement:
     order = table_of(Order).c
-    return sa.select(order.reference, order.id).where(among(order.reference, "references"))
+    return sa.select(order.reference, order.id).where(among(order.reference, "ids"))

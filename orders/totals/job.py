@@ -8,6 +8,7 @@ from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
 import recalc
+from orders.errors import frozen_message
 from orders.models import EventType, Order, PricingSettings, ShippingRate, Status, TaxRate, Totals
 from orders.pricing.basket import add_up_goods
 from orders.pricing.errors import PricingError, ProviderUnavailableError
@@ -65,6 +66,9 @@ class TotalsJob(recalc.Job[Pricable]):
         outbox.record(EventType.PRICED, settled)
         outbox.record(EventType.FAILED, parked)
 
+    def on_edit(self, keys: Sequence[int]) -> None:
+        outbox.record(EventType.EDITED, keys)
+
     def on_delete(self, keys: Sequence[int], frozen: Sequence[int]) -> None:
         confirmed = Order.objects.filter(pk__in=frozen, status=Status.CONFIRMED)
         super().on_delete(keys, list(confirmed.values_list("pk", flat=True)[:1]))
@@ -76,7 +80,7 @@ class TotalsJob(recalc.Job[Pricable]):
 
     def frozen_message(self, key: int) -> str:
         status = Order.objects.values_list("status", flat=True).get(pk=key)
-        return f"Order {key} is {status}, and cannot be changed."
+        return frozen_message(key, status)
 
 
 def _known_figures(order: OrderInput) -> dict[str, str]:

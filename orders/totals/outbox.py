@@ -31,6 +31,10 @@ def _record() -> sa.ClauseElement:
     """Returns, for each event, whether any endpoint wants webhooks."""
     order, totals = table_of(Order).c, table_of(Totals).c
     kind = sa.bindparam("kind", type_=sa.Text())
+    edited, is_priced = (
+        kind == EventType.EDITED.value,
+        totals.settled_generation > totals.parked_generation,
+    )
     values: dict[str, Any] = {
         "uuid": new_uuid(),
         "type": kind,
@@ -39,7 +43,9 @@ def _record() -> sa.ClauseElement:
         "currency": sa.func.coalesce(sa.func.nullif(totals.currency, ""), order.currency),
         # A later edit may have been committed since the figures' snapshot.
         "generation": sa.case(
-            (kind == EventType.PRICED.value, totals.settled_generation), else_=totals.generation
+            (kind == EventType.PRICED.value, totals.settled_generation),
+            (edited & is_priced, totals.settled_generation),
+            else_=totals.generation,
         ),
         **{name: totals[name] for name in _COPIED},
     }

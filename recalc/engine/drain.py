@@ -98,6 +98,7 @@ def _touch(job: RegisteredJob, page: list[tuple[int, str, int]]) -> int:
     locked = touch_unlocked(job, set(keys.values()), waited_ms=waited_ms)
     if job.has_own_model:
         job.rows.add_generations({key: count for key, count in extra.items() if key not in locked})
+    job.rows.note_edits(set(keys.values()) - locked)
     # By id, never by range: ids do not become visible in order.
     drained = [pk for pk, text, _ in page if keys[text] not in locked]
     rows_of("Change").filter(one_of("pk", drained)).delete()

@@ -29,7 +29,7 @@ def touch(
     wanted = {job.rows.parse_key(key) for key in keys}
     if not wanted:
         return {}
-    lane, window = _timing(job, len(wanted), lane, hurry=hurry)
+    lane, window = timing(job, len(wanted), lane, hurry=hurry)
     generations, frozen = job.rows.raise_generations(wanted, lane, *window)
     if frozen and not skip_frozen:
         raise FrozenError(job.definition.frozen_message(frozen[0]))
@@ -44,7 +44,7 @@ def touch_unlocked(
     """Touch rows for writes made `waited_ms` ago. Returns those that someone else has locked."""
     if not keys:
         return set()
-    lane, (quiet_ms, max_wait_ms) = _timing(job, len(keys), lane, hurry=False)
+    lane, (quiet_ms, max_wait_ms) = timing(job, len(keys), lane, hurry=False)
     waited_ms = min(max(0, waited_ms), quiet_ms)
     window = quiet_ms - waited_ms, max_wait_ms - waited_ms
     generations, locked = job.rows.raise_free_generations(keys, lane, *window)
@@ -53,17 +53,12 @@ def touch_unlocked(
     return locked
 
 
-def touch_new(job: RegisteredJob, keys: Collection[Any], lane: Lane | None = None) -> None:
-    lane, window = _timing(job, len(keys), lane, hurry=False)
-    _after_commit(job, job.rows.create(keys, lane, *window), lane, window)
-
-
 def admit(job: RegisteredJob, key: Any) -> None:
     if job.policy.when_full == "reject" and not job.backlog.admits(key):
         raise BacklogFullError("Too many recalculations are waiting. Try again shortly.")
 
 
-def _timing(
+def timing(
     job: RegisteredJob, count: int, lane: Lane | None, *, hurry: bool
 ) -> tuple[Lane, tuple[int, int]]:
     """Choose the lane, and the quiet window and max wait."""
@@ -77,10 +72,17 @@ def _timing(
 def _after_commit(
     job: RegisteredJob, generations: Mapping[Any, int], lane: Lane, window: tuple[int, int]
 ) -> None:
+    transaction.on_commit(partial(notify, job, generations, lane, window))
+
+
+def notify(
+    job: RegisteredJob, generations: Mapping[Any, int], lane: Lane, window: tuple[int, int]
+) -> None:
+    """Tell Redis of touches that are committed."""
     if lane is Lane.LIVE:
-        transaction.on_commit(partial(_schedule, job, generations, window))
+        _schedule(job, generations, window)
     else:
-        transaction.on_commit(partial(wake, job.backlog.sweep_chore))
+        wake(job.backlog.sweep_chore)
 
 
 def _schedule(job: RegisteredJob, generations: Mapping[Any, int], window: tuple[int, int]) -> None:

@@ -13,7 +13,7 @@ from recalc.engine.compute import NOTHING, Failure, Outcomes
 from recalc.engine.failures import report_failure
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
-from recalc.errors import PermanentError
+from recalc.errors import PermanentError, TransientError
 from recalc.outages import LOCK_TIMEOUT, sqlstate
 from recalc.report import Report
 from recalc.sql import one_of
@@ -124,6 +124,8 @@ def _write(
         newly_parked = [key for key, changed in failed if changed]
         if notify and (newly_settled or newly_parked):
             job.definition.on_change(newly_settled, newly_parked)
+        if notify and (edited := _edited_to_no_effect(outcomes, [*settled, *failed])):
+            job.definition.on_edit(edited)
 
     parked = sum(isinstance(outcomes.failures[key], PermanentError) for key, _ in failed)
     report.counts.update(
@@ -138,6 +140,17 @@ def _write(
     ]
     # After a wait, a row that is still not held has been deleted.
     return [] if wait else [key for key in keys if key not in held]
+
+
+def _edited_to_no_effect(outcomes: Outcomes, written: list[Row]) -> list[Any]:
+    """A row that is to be retried has its turn when it ends."""
+    return [
+        key
+        for key, changed in written
+        if not changed
+        and outcomes.rows[key].edited
+        and not isinstance(outcomes.failures.get(key), TransientError)
+    ]
 
 
 def _lock(job: RegisteredJob, keys: list[Any], *, wait: bool) -> set[Any]:

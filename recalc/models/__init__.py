@@ -1,6 +1,6 @@
 from recalc.models.audit import AuditFinding, AuditPartition, AuditRun, AuditSchedule
 from recalc.models.dashboard import Dashboard
-from recalc.models.derived import Derived
+from recalc.models.derived import Derived, Edited
 from recalc.models.inbox import Change, Expiry, Walk
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Change",
     "Dashboard",
     "Derived",
+    "Edited",
     "Expiry",
     "Walk",
 ]

@@ -80,6 +80,16 @@ class Derived(models.Model):
         return State.PENDING
 
 
+class Edited(Derived):
+    """A `Derived` whose job is also told, by `on_edit`, of edits that change no result."""
+
+    # Above the generation of the last outcome, until a run has seen the latest edit.
+    edited_generation = models.BigIntegerField(default=0, db_default=0, editable=False)
+
+    class Meta:
+        abstract = True
+
+
 @receiver(class_prepared)
 def _add_indexes(sender: type[models.Model], **_: Any) -> None:
     """Index the stale and failed rows. `Meta` cannot, as only the subclass names the key."""

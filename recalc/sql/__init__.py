@@ -6,15 +6,19 @@ database, and run on Django's connection, so they take part in Django's transact
 
 from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid
 from recalc.sql.lookups import one_of
+from recalc.sql.pipeline import Pipeline
 from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import (
     UNREADABLE,
+    Row,
     Statement,
     TolerantStatement,
     as_json,
     insert_many,
+    inserting,
     snapshot,
     update_many,
+    updating,
 )
 from recalc.sql.tables import table_of
 from recalc.sql.transactions import SILENCE_MS
@@ -22,17 +26,21 @@ from recalc.sql.transactions import SILENCE_MS
 __all__ = [
     "SILENCE_MS",
     "UNREADABLE",
+    "Pipeline",
     "PreparedStatement",
+    "Row",
     "Statement",
     "TolerantStatement",
     "among",
     "as_json",
     "fixed_point",
     "insert_many",
+    "inserting",
     "json_rows",
     "new_uuid",
     "one_of",
     "snapshot",
     "table_of",
     "update_many",
+    "updating",
 ]

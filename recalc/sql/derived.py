@@ -10,8 +10,9 @@ from sqlalchemy.dialects.postgresql import insert
 from recalc.clock import now_ms
 from recalc.sql.constructs import among, is_false, json_rows, where
 from recalc.sql.outcomes import OutcomeWriter
+from recalc.sql.pipeline import Pipeline
 from recalc.sql.prepared import PreparedStatement
-from recalc.sql.statement import Statement, as_json
+from recalc.sql.statement import Row, Statement, as_json
 from recalc.sql.tables import table_of
 from recalc.states import CURRENT, PENDING, Lane, holds
 
@@ -28,6 +29,8 @@ class RowState(NamedTuple):
     lane: int
     stale_since_ms: int
     attempts: int
+    # Whether the inputs were written since the last outcome. Only an `Edited` model knows.
+    edited: bool
 
     @property
     def pending(self) -> bool:
@@ -50,7 +53,12 @@ class DerivedRows:
         columns = self.table.c
         self.is_pending = where(PENDING, self.table)
         listed = among(self.key, "keys")
-        state = sa.select(self.key, *(columns[name] for name in RowState._fields[1:]))
+        self._notes_edits = "edited_generation" in {*columns.keys()} - {*writer.result_fields}
+        edited: sa.ColumnElement[bool] = sa.false()
+        if self._notes_edits:
+            last = columns.edited_generation
+            edited = (last > columns.settled_generation) & (last > columns.parked_generation)
+        state = sa.select(self.key, *(columns[name] for name in RowState._fields[1:-1]), edited)
         state = state.where(listed).order_by(self.key)
         # FOR NO KEY UPDATE, which does not block the checks of foreign keys.
         locking = sa.select(self.key).where(listed).order_by(self.key)
@@ -66,6 +74,10 @@ class DerivedRows:
         self._raise_many = Statement(lambda: self._raise(listed))
         free = locking.with_for_update(key_share=True, skip_locked=True).correlate(None)
         self._raise_free = Statement(lambda: self._raise(self.key.in_(free)))
+        self._raise_by = Statement(self._build_raise_by)
+        self._note_edits = Statement(
+            lambda: self.table.update().where(listed).values(edited_generation=columns.generation)
+        )
         self._add_generations = Statement(self._build_add_generations)
         done = listed, where(CURRENT, self.table)
         self._delete_current = Statement(lambda: self.table.delete().where(*done))
@@ -114,6 +126,18 @@ class DerivedRows:
         if missing := rest.difference(row.key for row in found):
             generations |= self.create(missing, lane, quiet_ms, max_wait_ms)
         return generations, {row.key for row in found if not row.frozen}
+
+    def raise_by(
+        self, pipeline: Pipeline, rows: list[Row], lane: Lane, quiet_ms: int, max_wait_ms: int
+    ) -> list[Row]:
+        """Takes rows of key, amount and whether it was edited. Gives keys and new generations."""
+        timing = _timing(lane, quiet_ms, max_wait_ms)
+        return pipeline.send(self._raise_by, rows=as_json(rows), **timing)
+
+    def note_edits(self, keys: Collection[Any]) -> None:
+        """For rows that this transaction has touched."""
+        if keys and self._notes_edits:
+            self._note_edits(keys=as_json(keys))
 
     def add_generations(self, amounts: Mapping[Any, int]) -> None:
         if rows := [row for row in amounts.items() if row[1]]:
@@ -173,26 +197,44 @@ class DerivedRows:
         else:
             source_key = table_of(self.source).c[self.source._meta.pk.attname]
             wanted = among(source_key, "keys")
-        values: dict[str, Any] = {
-            field.attname: self.writer.default_of(field)
-            for field in self.model._meta.concrete_fields
-        }
-        values |= {
-            self.key.key: source_key,
-            "lane": sa.bindparam("new_lane"),
-            "stale_since_ms": sa.bindparam("now_ms"),
-            "not_before_ms": sa.bindparam("due_ms"),
-        }
+        values = self._new_row(source_key)
         if self.model._meta.pk.remote_field is None:
             # Such rows come and go. Starting from the clock keeps a late write out of a new one.
             values["generation"] = sa.bindparam("now_ms", type_=sa.BigInteger()) * 1000
         rows = sa.select(*values.values()).where(wanted).order_by(source_key)
-        # SQLite spells this upsert as PostgreSQL does.
+        return self._upsert(list(values), rows, self._touched())
+
+    def _build_raise_by(self) -> sa.ClauseElement:
+        kinds = {"key": self.key.type, "amount": sa.BigInteger(), "edited": sa.Boolean()}
+        new, row, given = json_rows("rows", kinds).c, self.table.c, insert(self.table).excluded
+        values = self._new_row(new.key) | {"generation": new.amount}
+        touched = self._touched() | {"generation": row.generation + given.generation}
+        if self._notes_edits:
+            values["edited_generation"] = sa.case((new.edited, new.amount), else_=0)
+            touched["edited_generation"] = sa.case(
+                (given.edited_generation > 0, touched["generation"]), else_=row.edited_generation
+            )
+        # Without a WHERE, SQLite cannot parse an upsert.
+        return self._upsert(list(values), sa.select(*values.values()).where(sa.true()), touched)
+
+    def _new_row(self, key: sa.ColumnElement[Any]) -> dict[str, Any]:
+        fields = self.model._meta.concrete_fields
+        return {field.attname: self.writer.default_of(field) for field in fields} | {
+            self.key.key: key,
+            "lane": sa.bindparam("new_lane"),
+            "stale_since_ms": sa.bindparam("now_ms"),
+            "not_before_ms": sa.bindparam("due_ms"),
+        }
+
+    def _upsert(
+        self, names: list[str], rows: sa.Select[Any], touched: dict[str, Any]
+    ) -> sa.ClauseElement:
+        # SQLite spells this as PostgreSQL does.
         upsert = (
             insert(self.table)
-            .from_select(list(values), rows)
+            .from_select(names, rows)
             .on_conflict_do_update(
-                index_elements=[self.key], set_=self._touched(), where=~self.table.c.frozen
+                index_elements=[self.key], set_=touched, where=~self.table.c.frozen
             )
         )
         return upsert.returning(self.key, self.table.c.generation)

@@ -45,7 +45,7 @@ _CONVERTERS: dict[str, dict[type, Converter]] = {
 }
 
 
-class _Compiled(NamedTuple):
+class Compiled(NamedTuple):
     sql: str
     parameters: Sequence[str]
     constants: dict[str, Any]
@@ -57,21 +57,21 @@ class Statement:
 
     def __init__(self, build: Callable[[], sa.ClauseElement]) -> None:
         self._build = build
-        self._compiled: dict[sa.Dialect, _Compiled] = {}
+        self._compiled: dict[sa.Dialect, Compiled] = {}
 
     def __call__(self, **parameters: Any) -> list[Row]:
         return self._run(connections[DEFAULT_DB_ALIAS], parameters)
 
     def _run(self, connection: BaseDatabaseWrapper, parameters: dict[str, Any]) -> list[Row]:
         with connection.cursor() as cursor:
-            return fetch(cursor, self._compiled_for(_DIALECTS[connection.vendor]), parameters)
+            return fetch(cursor, self.compiled_for(_DIALECTS[connection.vendor]), parameters)
 
-    def _compiled_for(self, dialect: sa.Dialect) -> _Compiled:
+    def compiled_for(self, dialect: sa.Dialect) -> Compiled:
         if dialect not in self._compiled:
             self._compiled[dialect] = self._compile(dialect)
         return self._compiled[dialect]
 
-    def _compile(self, dialect: sa.Dialect) -> _Compiled:
+    def _compile(self, dialect: sa.Dialect) -> Compiled:
         return _compile(self._build(), dialect)
 
 
@@ -81,7 +81,7 @@ UNREADABLE = object()
 class TolerantStatement(Statement):
     """Gives `UNREADABLE` for a cell that is not of its column's type, as SQLite allows."""
 
-    def _compile(self, dialect: sa.Dialect) -> _Compiled:
+    def _compile(self, dialect: sa.Dialect) -> Compiled:
         compiled = super()._compile(dialect)
         lenient = {at: partial(_or_unreadable, each) for at, each in compiled.converters.items()}
         return compiled._replace(converters=lenient)
@@ -94,7 +94,7 @@ def _or_unreadable(convert: Converter, value: Any) -> Any:
         return UNREADABLE
 
 
-def _compile(statement: sa.ClauseElement, dialect: sa.Dialect) -> _Compiled:
+def _compile(statement: sa.ClauseElement, dialect: sa.Dialect) -> Compiled:
     compiled = statement.compile(dialect=dialect)
     assert isinstance(compiled, SQLCompiler)  # noqa: S101
     converters: dict[int, Converter] = {}
@@ -107,21 +107,29 @@ def _compile(statement: sa.ClauseElement, dialect: sa.Dialect) -> _Compiled:
         for bind, name in compiled.bind_names.items()
         if not bind.required
     }
-    return _Compiled(compiled.string, compiled.positiontup or (), constants, converters)
+    return Compiled(compiled.string, compiled.positiontup or (), constants, converters)
 
 
-def fetch(cursor: CursorWrapper, statement: _Compiled, parameters: dict[str, Any]) -> list[Row]:
-    sql, names, constants, converters = statement
-    given = constants | parameters
-    values = [given[name] for name in names]
+def fetch(cursor: CursorWrapper, statement: Compiled, parameters: dict[str, Any]) -> list[Row]:
+    execute(cursor, statement, parameters)
+    return results(cursor, statement)
+
+
+def execute(cursor: CursorWrapper, statement: Compiled, parameters: dict[str, Any]) -> None:
+    given = statement.constants | parameters
+    values = [given[name] for name in statement.parameters]
     if cursor.db.vendor == "sqlite":
-        cursor.execute(sql, [_for_sqlite(value) for value in values])
+        values = [_for_sqlite(value) for value in values]
+    cursor.execute(statement.sql, values)
+
+
+def results(cursor: CursorWrapper, statement: Compiled) -> list[Row]:
+    if cursor.db.vendor == "sqlite":
         rows: list[Row] = cursor.fetchall()
     else:
-        cursor.execute(sql, values)
         # psycopg has the rows already. Asking it for `description` would build an object a column.
         rows = [] if cursor.cursor.rownumber is None else cursor.cursor.fetchall()
-    return _convert(rows, converters) if converters and rows else rows
+    return _convert(rows, statement.converters) if statement.converters and rows else rows
 
 
 def _convert(rows: list[Row], converters: Mapping[int, Converter]) -> list[Row]:
@@ -166,24 +174,30 @@ def insert_many(
     model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]
 ) -> list[int]:
     """Insert any number of rows in one statement. Returns their new ids, in the rows' order."""
-    return sorted(pk for (pk,) in _insert(model, tuple(columns))(rows=as_json(rows)))
+    insert = inserting(model, tuple(columns), returning=True)
+    return sorted(pk for (pk,) in insert(rows=as_json(rows)))
 
 
 @cache
-def _insert(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
+def inserting(
+    model: type[models.Model], columns: tuple[str, ...], *, returning: bool = False
+) -> Statement:
+    """The statement of `insert_many`, which takes `rows` from `as_json`."""
     table = table_of(model)
     incoming = json_rows("rows", {name: table.c[name].type for name in columns})
     insert = table.insert().from_select(columns, sa.select(incoming))
-    return Statement(lambda: insert.returning(table.c[model._meta.pk.attname]))
+    key = table.c[model._meta.pk.attname]
+    return Statement(lambda: insert.returning(key) if returning else insert)
 
 
 def update_many(model: type[models.Model], columns: Sequence[str], rows: Iterable[Row]) -> None:
     """Update any number of rows in one statement. Each row starts with its primary key."""
-    _update(model, tuple(columns))(rows=as_json(rows))
+    updating(model, tuple(columns))(rows=as_json(rows))
 
 
 @cache
-def _update(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
+def updating(model: type[models.Model], columns: tuple[str, ...]) -> Statement:
+    """The statement of `update_many`, which takes `rows` from `as_json`."""
     table, key = table_of(model), model._meta.pk.attname
     new = json_rows("rows", {name: table.c[name].type for name in (key, *columns)}).c
     update = table.update().where(table.c[key] == new[key])

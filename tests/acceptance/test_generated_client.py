@@ -48,14 +48,17 @@ def test_a_generated_client_runs_the_main_job(call):
     )
     order = call("orders.create_order", body=new)
     duplicate = call("orders.create_order", body=new)
-    assert (duplicate.status, duplicate.errors[0].field) == (422, "reference")
+    assert (duplicate.errors[0].field, duplicate.order_id) == ("reference", order.id)
+    items = [models.Upsert(order=new), models.OrderEdit(order_id=order.id + 1)]
+    results = call("orders.apply_edits", body=models.Edits(edits=items)).results
+    assert [result.status for result in results] == [202, 404]
 
     failure = call("orders.get_totals", order.id, wait=30)
     assert (failure.status, failure.cause.code) == (409, "missing_tax_rate")
     assert failure.totals.state == "failed"
     call("tax_rates.create_tax_rate", body=models.NewTaxRate(country="DE", rate="19"))
 
-    more = models.LinesEdit(update=[models.LineUpdate(id=order.lines[0].id, quantity="4")])
+    more = models.LinesEdit(update=[models.LineUpdate(id=order.lines[0].id, quantity_change="2")])
     edit = call("orders.edit_lines", order.id, body=more, idempotency_key="click-1")
     totals = call("orders.get_totals", order.id, generation=edit.generation, wait=30)
     assert totals.total == "35.70"

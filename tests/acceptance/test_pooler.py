@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
+from tests.support.api import LINE
 from tests.support.editors import Editors
 from tests.support.programs import require
 from tests.support.servers import PgBouncer
@@ -60,12 +61,14 @@ def test_everything_works_under_its_timeouts_and_leaves_no_trace_in_a_session(po
     assert not editors.refused
     order = f"/api/orders/{next(iter(editors.accepted))}"
     assert pooled.http.patch(f"{order}/lines", json={"remove": [10**6]}).status_code == 422
+    too_long_to_share = {"add": [LINE] * 51}
+    assert pooled.http.patch(f"{order}/lines", json=too_long_to_share).status_code == 202
     assert pooled.http.post(f"{order}/confirm").status_code == 200
     assert len(pooled.manage("export_orders").stdout.splitlines()) > 80
 
     seen = set(pooled.sql("TABLE seen"))
     assert {timeouts for what, timeouts in seen if what == "migration"} == {"0 0 0"}
-    assert {("edit", "20s 5s 10s"), ("batch", "20s 0 10s")} <= seen
+    assert {("edit", "20s 50ms 10s"), ("edit", "20s 5s 10s"), ("batch", "20s 0 10s")} <= seen
     assert all(timeouts.startswith("20s") for what, timeouts in seen if what != "migration")
     asked = pooled.manage("shell", "-v0", "-c", ASK_OUTSIDE_A_TRANSACTION)
     assert asked.stdout.splitlines() == ["20s 0 10s"] * 2

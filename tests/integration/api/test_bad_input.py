@@ -157,6 +157,6 @@ def test_bad_addresses_and_queries(api, order):
 
 
 def test_a_crash_is_logged_and_not_shown(api, order, monkeypatch, caplog):
-    monkeypatch.setattr(editing, "edit_order", lambda *_, **__: {}["hidden"])
+    monkeypatch.setattr(editing, "submit", lambda *_, **__: {}["hidden"])
     assert "hidden" not in problem(api.patch(order, {}), 500)
     assert "hidden" in caplog.text

@@ -15,7 +15,7 @@ def test_every_example_is_accepted_as_it_stands(api):
                 example = body["content"]["application/json"]["example"]
                 response = api.send(method.upper(), address, example)
                 assert response.status_code in {200, 201, 202}, response.text
-                created[kind] = response.json()["id"]
+                created[kind] = response.json().get("id")
                 tried.add(operations[method]["operationId"])
     assert tried == BODIES.keys()
     settle()

@@ -5,7 +5,8 @@ from threading import Barrier
 
 import pytest
 
-from orders.api import idempotency
+from orders import editing
+from orders.editing import answers
 from orders.models import Change, IdempotencyRecord, Line, Order, TaxRate
 from recalc.testing import settle
 from tests.support.api import LINE, Api, at_once, create_token, problem
@@ -71,15 +72,20 @@ def test_a_key_is_the_same_in_quotes(api, bare, quoted):
 @pytest.fixture
 def neck_and_neck(monkeypatch):
     """Makes two requests both find their key unused before either goes on."""
-    find, both, waits = idempotency._find, Barrier(2), [True, True]
+    find, submit, both, waits = answers.find, editing.submit, Barrier(2), [True, True]
 
-    def find_together(**parameters):
-        rows = find(**parameters)
+    def meet():
         if waits and waits.pop():
             both.wait(30)
-        return rows
 
-    monkeypatch.setattr(idempotency, "_find", find_together)
+    def find_together(key):
+        first = find(key)
+        meet()
+        return first
+
+    monkeypatch.setattr(answers, "find", find_together)
+    # The write path looks for the key under the order's lock, so these can only set out together.
+    monkeypatch.setattr(editing, "submit", lambda submission: meet() or submit(submission))
 
 
 @each_write
@@ -131,6 +137,6 @@ def test_a_refusal_does_not_use_up_a_key(api):
 def test_a_write_whose_answer_cannot_be_saved_is_undone(api, monkeypatch, method, suffix, body):
     order = api.create()
     before = api.get(order).json()
-    monkeypatch.setattr(idempotency, "_save", lambda **_: 1 / 0)
+    monkeypatch.setattr(answers, "save", lambda *_: 1 / 0)
     problem(api.send(method, order + suffix, body, idempotency_key="k"), 500)
     assert api.get(order).json() == before

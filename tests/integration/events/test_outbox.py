@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 from django.db import transaction
 
@@ -6,6 +8,7 @@ from orders.editing import lifecycle
 from orders.events import feed
 from orders.events.payloads import present
 from orders.models import Event, Line, Order, TaxRate
+from orders.totals.job import totals_job
 from recalc import FrozenError
 from recalc.engine.compute import compute
 from recalc.engine.write import write
@@ -53,8 +56,9 @@ def test_each_change_of_figures_makes_one_event_and_keeps_the_earlier_as_it_was(
     "edit",
     [
         lambda order: editing.recalculate(order, actor="test"),
-        lambda order: editing.edit_order(order, {"customer": "Someone"}, actor="test"),
-        lambda order: Line.objects.filter(order=order).update(quantity=2, unit_price=5),
+        lambda order: editing.edit_order(order, {"reference": "A-1"}, actor="test"),
+        lambda order: editing.edit_order(order, actor="test"),
+        lambda order: totals_job.touch_all(),
     ],
 )
 def test_a_recalculation_that_changes_nothing_makes_no_event(edit):
@@ -63,6 +67,61 @@ def test_a_recalculation_that_changes_nothing_makes_no_event(edit):
     settle()
 
     assert event_types(order) == ["order.priced"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda order: editing.edit_order(order, {"customer": str(uuid4())}, actor="test"),
+        lambda order: add_line(order, "0.00", sku="FREE"),
+        lambda order: Line.objects.filter(order=order).update(quantity=2, unit_price=5),
+        lambda order: Order.objects.filter(pk=order).update(postal_code="10115"),
+    ],
+)
+def test_a_burst_that_changes_the_order_but_no_figure_makes_one_event(edit):
+    order = priced_order()
+    edit(order)
+    edit(order)
+    settle()
+    editing.recalculate(order, actor="test")
+    settle()
+
+    priced, edited = events()
+    assert (edited["type"], edited["generation"]) == ("order.edited", 3)
+    assert edited["totals"] == priced["totals"] | {"generation": 3}
+
+
+def test_a_burst_that_changes_a_figure_too_is_only_priced():
+    order = priced_order()
+    add_line(order)
+    editing.edit_order(order, {"customer": "Someone"}, actor="test")
+    settle()
+    editing.recalculate(order, actor="test")
+    settle()
+
+    assert event_types(order) == ["order.priced"] * 2
+
+
+def test_an_edit_during_a_run_gets_an_event_of_its_own():
+    order = make_order()
+    outcomes = next(compute(registered, [order], Report()))
+    editing.edit_order(order, {"customer": "Someone"}, actor="test")
+    write(registered, outcomes, Report())
+    settle()
+
+    told = [(event["type"], event["generation"]) for event in events()]
+    assert told == [("order.priced", 1), ("order.edited", 2)]
+
+
+def test_an_edit_to_an_order_that_goes_on_failing_makes_an_event():
+    order = make_order(line(tax_rate=None), country="DE")
+    settle()
+    editing.edit_order(order, {"customer": "Someone"}, actor="test")
+    settle()
+
+    _, edited = events()
+    assert (edited["type"], edited["totals"]["state"]) == ("order.edited", "failed")
+    assert edited["generation"] == 2
 
 
 def test_the_same_result_written_twice_makes_one_event():
