@@ -56,13 +56,15 @@ class DeclaredJob(Job[Input]):
 
 
 def _key_like(field: "models.Field[Any, Any] | None") -> "models.Field[Any, Any]":
+    """The column is named for its kind, by which `migrate` sees that the kind has changed."""
     while isinstance(field, models.ForeignKey):
         field = field.target_field
     if isinstance(field, models.IntegerField):
-        return models.BigIntegerField(primary_key=True)
+        return models.BigIntegerField(primary_key=True, db_column="integer_key")
     if field is None or isinstance(field, models.CharField | models.TextField):
-        return models.TextField(primary_key=True)
-    for kind in models.UUIDField, models.DateField:
-        if isinstance(field, kind) and not isinstance(field, models.DateTimeField):
-            return kind(primary_key=True)
+        return models.TextField(primary_key=True, db_column="text_key")
+    if isinstance(field, models.UUIDField):
+        return models.UUIDField(primary_key=True, db_column="uuid_key")
+    if isinstance(field, models.DateField) and not isinstance(field, models.DateTimeField):
+        return models.DateField(primary_key=True, db_column="date_key")
     raise TypeError(f"The primary key {field} must be an integer, text, a UUID or a date.")

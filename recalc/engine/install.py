@@ -130,22 +130,9 @@ def _wanted(job: RegisteredJob) -> tuple[str, dict[str, Trigger]]:
 
 def _make_state_table(job: RegisteredJob) -> bool:
     """Returns whether it was made now. It is made anew when the source's key changes its kind."""
-    if job.has_own_model:
+    if job.has_own_model or _is_migrated(job.model):
         return False
-    options, inspector = job.model._meta, connection.introspection
-    kind = options.pk.get_internal_type()
-    if options.db_table in inspector.table_names():
-        with connection.cursor() as cursor:
-            key = next(
-                c
-                for c in inspector.get_table_description(cursor, options.db_table)
-                if c.name == "key"
-            )
-        # SQLite has no type for UUIDs.
-        if inspector.get_field_type(key.type_code, key) == {
-            "UUIDField": "CharField" if connection.vendor == "sqlite" else kind
-        }.get(kind, kind):
-            return False
+    if job.model._meta.db_table in connection.introspection.table_names():
         with connection.schema_editor() as editor:
             editor.delete_model(job.model)
         rows_of("Change").filter(watch=job.name).delete()
