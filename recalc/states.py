@@ -10,6 +10,9 @@ from django.db.models import F, Q
 # The key under which a result may give the time, an aware datetime, at which it expires.
 EXPIRES = "recalc_expires"
 
+# What a run does with a row, in this order.
+STEPS = ("load", "compute", "write")
+
 CURRENT = Q(generation=F("settled_generation"))
 # A failure counts only while its generation is the latest.
 FAILED = Q(generation=F("parked_generation"))

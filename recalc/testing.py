@@ -4,8 +4,8 @@ from typing import Any
 
 from recalc.engine.drain import drain_all
 from recalc.engine.registry import jobs
+from recalc.engine.report import Report
 from recalc.engine.run import run_rows
-from recalc.report import Report
 from recalc.states import PENDING
 from recalc.watching.inbox import is_busy, rows_of
 

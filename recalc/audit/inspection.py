@@ -12,10 +12,10 @@ from recalc.audit.pages import SETTLED_GENERATION, WANTED, keys_after, read_page
 from recalc.engine.compute import Failure, Outcomes, compute
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.report import Report
 from recalc.engine.write import unstorable
 from recalc.errors import TransientError
 from recalc.models.audit import Drift
-from recalc.report import Report
 from recalc.sql.derived import RowState
 from recalc.sql.statement import Row
 from recalc.states import State

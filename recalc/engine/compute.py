@@ -14,9 +14,9 @@ from recalc.compat.django import reading_the_primary
 from recalc.engine.failures import report_failure
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.report import Report
 from recalc.errors import PermanentError, TransientError
 from recalc.outages import is_outage
-from recalc.report import Report
 from recalc.sql.derived import RowState
 from recalc.sql.statement import snapshot
 from recalc.watching.reads import noting_tables

@@ -8,9 +8,9 @@ from django.db import models
 
 from recalc.engine.drain import drain_all
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.report import Report
 from recalc.engine.run import run_rows
 from recalc.engine.touch import touch
-from recalc.report import Report
 from recalc.sql.transactions import brief_transaction
 
 

@@ -12,9 +12,9 @@ from django.utils import timezone
 from recalc.clock import now_ms
 from recalc.engine.compute import Failure, Outcomes, compute
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.report import Report
 from recalc.engine.write import store
 from recalc.errors import PermanentError
-from recalc.report import Report
 from recalc.sql import one_of
 from recalc.sql.derived import RowState
 from recalc.states import EXPIRES, Lane, Stage

@@ -8,11 +8,11 @@ from recalc.compat.django import reading_the_primary
 from recalc.engine import drain
 from recalc.engine.compute import Failure, compute
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.report import Report
 from recalc.engine.state import in_state
 from recalc.engine.touch import touch
 from recalc.engine.write import write
 from recalc.errors import PermanentError
-from recalc.report import Report
 from recalc.states import State
 from recalc.watching.inbox import is_busy, rows_of
 

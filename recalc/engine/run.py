@@ -6,9 +6,9 @@ from typing import Any
 from recalc.clock import now_ms
 from recalc.engine.compute import Outcomes, compute
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.report import Report
 from recalc.engine.write import write
 from recalc.errors import PermanentError
-from recalc.report import Report
 
 # How often a row may take a worker down on its own before it is parked.
 MAX_LONE_CRASHES = 2

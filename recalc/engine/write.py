@@ -13,9 +13,9 @@ from recalc.engine.compute import NOTHING, Failure, Outcomes
 from recalc.engine.failures import report_failure
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
+from recalc.engine.report import Report
 from recalc.errors import PermanentError, TransientError
 from recalc.outages import LOCK_TIMEOUT, sqlstate
-from recalc.report import Report
 from recalc.sql import one_of
 from recalc.sql.statement import Row
 from recalc.sql.transactions import brief_transaction

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from recalc.report import STEPS
+from recalc.states import STEPS
 
 JOB_NAME_LENGTH = 100
 

@@ -20,8 +20,8 @@ from recalc.monitor.overview import JobOverview, look
 from recalc.monitor.retrying import report_retry
 from recalc.monitor.words import command_line, duration, rows
 from recalc.policy import Policy
-from recalc.report import STEPS
 from recalc.schedule.rings import read_rings, sample
+from recalc.states import STEPS
 
 BATCHES_SHOWN = 8
 RETRY_PERMISSION = "recalc.retry_parked"

@@ -14,11 +14,12 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from recalc.engine.report import HISTOGRAMS
 from recalc.monitor import findings
 from recalc.monitor.counters import JOB_COUNTERS
 from recalc.monitor.findings import JOB_LABEL, Gauge
 from recalc.monitor.overview import JobOverview, Overview
-from recalc.report import HISTOGRAMS, STEPS
+from recalc.states import STEPS
 
 CountersByJob = Mapping[str, Mapping[str, int]]
 

@@ -10,10 +10,10 @@ from typing import Any
 from recalc.clock import now_ms
 from recalc.engine.failures import report_error
 from recalc.engine.registry import RegisteredJob, jobs
+from recalc.engine.report import Report
 from recalc.engine.run import run_rows, run_suspect
 from recalc.outages import is_outage, note_outage
 from recalc.policy import Policy
-from recalc.report import Report
 from recalc.schedule import chores, leases
 from recalc.schedule.backlog import Claim
 from recalc.schedule.chores import Chore

@@ -70,7 +70,9 @@ def unwatched_sqlite(connection: sqlite3.Connection) -> Iterator[None]:
     """A transaction in which the triggers are silent."""
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        connection.execute("CREATE TABLE IF NOT EXISTS recalc_unwatched (job text NOT NULL)")
+        if not connection.execute("PRAGMA table_info(recalc_unwatched)").fetchall():
+            yield  # An earlier release has no triggers.
+            return
         connection.execute("INSERT INTO recalc_unwatched VALUES ('*')")
         yield
         connection.execute("DELETE FROM recalc_unwatched")

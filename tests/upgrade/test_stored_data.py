@@ -17,7 +17,9 @@ from tests.upgrade.shop import Shop
 from tests.upgrade.snapshots import losses, read_answers, read_tables, summary
 
 # Columns that a migration drops or rewrites on purpose, as "table.column", each with its reason.
-RETIRED_COLUMNS: set[str] = set()
+RETIRED_COLUMNS = {"orders_change.lines_after"}  # only spared an edit from counting lines
+# Its rows move to the inbox, as the tests of states and totals show.
+RETIRED_TABLES = {"orders_ratechange"}
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +78,7 @@ def test_migrating_keeps_every_value_of_every_row(shop):
             for key, row in rows.items()
         }
         for table, rows in shop.before.tables.items()
+        if table not in RETIRED_TABLES
     }
     assert losses(kept, shop.after.tables) == []
 

@@ -51,7 +51,7 @@ local function keys_of(job)
     stalled = prefix .. 'stalled',     -- flag: the next live batch has had to wait for a slot
     turn = prefix .. 'turn',           -- counts claims, to give swept rows their share
     cursor = prefix .. 'cursor:',      -- + lane; hash: where an unfinished sweep stopped
-    counters = prefix .. 'counters',   -- hash: see `report.py`; job '' has the apps' counters
+    counters = prefix .. 'counters',   -- hash: see `engine/report.py`; job '' has the apps' counters
     recent = prefix .. 'recent',       -- list: a ring of the latest batches
     points = prefix .. 'points',       -- list: a ring of chart points
     settled = prefix .. 'settled',     -- channel: the rows that a run has finished with

@@ -9,8 +9,8 @@ from orders.pricing.errors import ProviderUnavailableError
 from orders.pricing.provider import TableProvider
 from orders.totals.job import totals_job
 from recalc.engine.compute import compute
+from recalc.engine.report import Report
 from recalc.engine.write import store
-from recalc.report import Report
 from recalc.testing import settle
 from tests.support.api import LINE, at_once, problem
 from tests.support.engine import registered

@@ -15,8 +15,8 @@ from hypothesis.stateful import (
 
 from orders.models import Event, Order, Totals
 from recalc.engine.compute import compute
+from recalc.engine.report import Report
 from recalc.engine.write import write
-from recalc.report import Report
 from recalc.schedule.connection import client
 from recalc.worker.execute import run_batch
 from tests.support import engine

@@ -11,8 +11,8 @@ from orders.models import Event, Line, Order, TaxRate
 from orders.totals.job import totals_job
 from recalc import FrozenError
 from recalc.engine.compute import compute
+from recalc.engine.report import Report
 from recalc.engine.write import write
-from recalc.report import Report
 from recalc.testing import settle
 from tests.support.engine import drain_now, registered
 from tests.support.orders import add_line, event_types, line, make_order

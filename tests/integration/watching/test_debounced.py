@@ -6,9 +6,9 @@ from django.db import transaction
 from recalc.engine.compute import compute
 from recalc.engine.flush import flush
 from recalc.engine.registry import jobs
+from recalc.engine.report import Report
 from recalc.engine.write import write
 from recalc.models import Change
-from recalc.report import Report
 from recalc.testing import settle
 from tests.support.engine import drain_now
 

@@ -16,9 +16,9 @@ from hypothesis.stateful import (
 from recalc.engine import drain
 from recalc.engine.compute import compute
 from recalc.engine.registry import jobs
+from recalc.engine.report import Report
 from recalc.engine.write import write
 from recalc.models import Change
-from recalc.report import Report
 from recalc.testing import settle
 
 CARTS = 4

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
 
-STEPS = ("load", "compute", "write")
+from recalc.states import STEPS
+
 _STEP_BOUNDS = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000)
 
 # Each histogram's upper bounds. Times are in milliseconds.
