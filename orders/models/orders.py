@@ -37,7 +37,7 @@ class OrderQuerySet(models.QuerySet[Any]):
             raise ValueError(_STATUS_IS_GUARDED)
         return super().update(**kwargs)
 
-    def bulk_create(self, objs: Iterable["Order"], *args: Any, **kwargs: Any) -> list["Order"]:
+    def bulk_create(self, objs: Iterable[Any], *args: Any, **kwargs: Any) -> list[Any]:
         orders = list(objs)
         if any(order.status != Status.OPEN for order in orders):
             raise ValueError(_STATUS_IS_GUARDED)
