@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from django.apps.registry import Apps
 from django.db import models
@@ -10,6 +10,9 @@ from django.db.backends.utils import truncate_name
 
 from recalc.job import Job
 from recalc.watching.paths import Model
+
+if TYPE_CHECKING:
+    from recalc.models import Derived
 
 Input = TypeVar("Input")
 
@@ -30,11 +33,7 @@ class Options(Timing, total=False):
 
 
 class DeclaredJob(Job[Input]):
-    def __init__(
-        self, default_name: str, key: "models.Field[Any, Any] | None", options: Timing
-    ) -> None:
-        from recalc.models import Derived
-
+    def __init__(self, default_name: str, options: Timing) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(
                 f"Unknown option {min(unknown)}. Use {', '.join(Options.__annotations__)}."
@@ -45,6 +44,9 @@ class DeclaredJob(Job[Input]):
                 f"{self.name!r} cannot name a job. Give a name= of letters and digits."
             )
 
+    def _state_model(self, key: "models.Field[Any, Any] | None") -> type["Derived"]:
+        from recalc.models import Derived
+
         class Meta:
             # In a registry of its own, where `makemigrations` does not look.
             apps = Apps()
@@ -52,7 +54,7 @@ class DeclaredJob(Job[Input]):
             db_table = truncate_name(STATE_TABLE_PREFIX + self.name, MAX_TABLE_NAME)
 
         body = {"__module__": __name__, "Meta": Meta, "key": _key_like(key)}
-        self.model = type("State", (Derived,), body)
+        return type("State", (Derived,), body)
 
 
 def _key_like(field: "models.Field[Any, Any] | None") -> "models.Field[Any, Any]":

@@ -1,8 +1,8 @@
-"""Results in a model's own columns, from a function or from ORM expressions."""
+"""Results in a model's columns, from a function or from ORM expressions."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from django.db.models import Expression, prefetch_related_objects
 
@@ -17,19 +17,32 @@ from recalc.watching.inbox import rows_of
 from recalc.watching.paths import Model, Path
 from recalc.watching.watches import Lookup
 
+if TYPE_CHECKING:
+    from recalc.models import Derived
+
 Input = TypeVar("Input")
 Formula = Callable[[Any], Mapping[str, Any]]
 
 
 class ColumnJob(DeclaredJob[Input]):
     def __init__(
-        self, default_name: str, source: Model, fields: Sequence[str], options: Options
+        self,
+        default_name: str,
+        source: Model,
+        fields: Sequence[str],
+        into: "type[Derived] | None",
+        options: Options,
     ) -> None:
         if isinstance(fields, str) or not fields:
             raise TypeError("Name the fields that hold the result, in a list.")
-        super().__init__(default_name, source._meta.pk, options)
-        self._source = source
-        self.columns = tuple(fields)
+        super().__init__(default_name, options)
+        self._source, self._fields = source, tuple(fields)
+        self._holder = into or source
+        if into:
+            _require_holder(into, source, fields)
+            self.model = into
+        else:
+            self.model, self.columns = self._state_model(source._meta.pk), self._fields
 
     @property
     def source(self) -> Model:
@@ -37,7 +50,20 @@ class ColumnJob(DeclaredJob[Input]):
 
     @cached_property
     def _attnames(self) -> dict[str, str]:
-        return {name: self.source._meta.get_field(name).attname for name in self.columns}  # type: ignore[union-attr]
+        return {name: self._holder._meta.get_field(name).attname for name in self._fields}  # type: ignore[union-attr]
+
+
+def _require_holder(into: Any, source: Model, fields: Sequence[str]) -> None:
+    from recalc.models import Derived
+
+    if not issubclass(into, Derived) or into._meta.pk.related_model is not source:
+        raise TypeError(
+            f"{into.__name__} must subclass recalc.models.Derived, and its primary key must be a "
+            f"OneToOneField to {source.__name__}."
+        )
+    own = [field.name for field in into.result_fields()]
+    if set(fields) != set(own):
+        raise TypeError(f"The result's fields must be those of {into.__name__}: {', '.join(own)}.")
 
 
 class FunctionJob(ColumnJob[Any]):
@@ -47,11 +73,12 @@ class FunctionJob(ColumnJob[Any]):
         source: Model,
         fields: Sequence[str],
         depends_on: Sequence[str | Lookup],
+        into: "type[Derived] | None",
         options: Options,
     ) -> None:
         if isinstance(depends_on, str):
             raise TypeError("Give depends_on as a list of paths.")
-        super().__init__(formula.__name__, source, fields, options)
+        super().__init__(formula.__name__, source, fields, into, options)
         self._formula = formula
         self.depends_on = tuple(depends_on)
 
@@ -74,7 +101,7 @@ class FunctionJob(ColumnJob[Any]):
             return NOTHING
         result = self._formula(data)
         if not isinstance(result, Mapping) or result.keys() - {EXPIRES} != self._attnames.keys():
-            raise PermanentError(f"{self.name} must return a dict of {', '.join(self.columns)}.")
+            raise PermanentError(f"{self.name} must return a dict of {', '.join(self._fields)}.")
         # A foreign key may be given as its instance.
         return {
             self._attnames.get(name, name): getattr(value, "pk", value)
@@ -88,11 +115,11 @@ class ExpressionJob(ColumnJob[Mapping[str, Any]]):
         source: Model,
         values: Mapping[str, Expression],
         depends_on: Sequence[str | Lookup],
+        into: "type[Derived] | None",
         options: Options,
     ) -> None:
-        super().__init__(
-            "_".join([str(source._meta.model_name), *values]), source, list(values), options
-        )
+        name = "_".join([str(source._meta.model_name), *values])
+        super().__init__(name, source, list(values), into, options)
         self._values = values
         self._also = depends_on
         self.version += expressions.fingerprint(values.values())
@@ -123,14 +150,23 @@ def derived(
     *,
     fields: Sequence[str],
     depends_on: Sequence[str | Lookup],
+    into: "type[Derived] | None" = None,
     **options: Unpack[Options],
 ) -> Callable[[Formula], FunctionJob]:
-    """Keep `fields` of each row equal to what the decorated function returns for it."""
-    return lambda formula: register(FunctionJob(formula, model, fields, depends_on, options))
+    """Keep `fields` of each row equal to what the decorated function returns for it.
+
+    For a model with no column to spare, the fields are those of the model `into`.
+    """
+    return lambda formula: register(FunctionJob(formula, model, fields, depends_on, into, options))
 
 
 def annotated(
-    model: Model, /, *, depends_on: Sequence[str | Lookup] = (), **given: Any
+    model: Model,
+    /,
+    *,
+    depends_on: Sequence[str | Lookup] = (),
+    into: "type[Derived] | None" = None,
+    **given: Any,
 ) -> ExpressionJob:
     """Keep each named field equal to its expression. `depends_on` adds what subqueries read.
 
@@ -138,4 +174,4 @@ def annotated(
     """
     values = {name: value for name, value in given.items() if hasattr(value, "resolve_expression")}
     options: Any = {name: value for name, value in given.items() if name not in values}
-    return register(ExpressionJob(model, values, depends_on, options))
+    return register(ExpressionJob(model, values, depends_on, into, options))

@@ -49,7 +49,8 @@ class _Call:
 
 class DebouncedJob(DeclaredJob[tuple[_Call, str]]):
     def __init__(self, task: Task, options: Timing) -> None:
-        super().__init__(task.__name__, None, options)
+        super().__init__(task.__name__, options)
+        self.model = self._state_model(None)
         self._task = task
 
     def __call__(self, keys: list[str]) -> object:

@@ -110,7 +110,8 @@ def _wanted(job: RegisteredJob) -> tuple[str, dict[str, Trigger]]:
     wanted: list[Trigger] = []
     source = table_model(job.rows.source)
     for watch in sorted(
-        job.watches, key=lambda each: (each.name, each.model._meta.db_table, each.key[0].name)
+        job.watches,
+        key=lambda each: (each.name, each.model._meta.db_table, [c.name for c in each.key]),
     ):
         is_source = watch.direct and watch.key == (source._meta.pk,)
         creates = job.model if is_source and job.has_own_model else None

@@ -78,16 +78,9 @@ class RegisteredJob:
 
     @cached_property
     def rows(self) -> DerivedRows:
-        from recalc.models import Derived, Edited
-
         own = self.definition
-        base = Edited if issubclass(self.model, Edited) else Derived
-        engine_fields = {field.name for field in base._meta.fields}
-        results = [own.source._meta.get_field(name) for name in own.columns] or [
-            field
-            for field in self.model._meta.concrete_fields
-            if field.name not in engine_fields and not field.primary_key
-        ]
+        columns = [own.source._meta.get_field(name) for name in own.columns]
+        results = columns or self.model.result_fields()
         writer = OutcomeWriter(self.model, results, own.memo_fields)  # type: ignore[arg-type]
         return DerivedRows(self.model, own.source, writer)
 

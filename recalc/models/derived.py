@@ -71,6 +71,12 @@ class Derived(models.Model):
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("A derived row is deleted only with its source row.")
 
+    @classmethod
+    def result_fields(cls) -> list["models.Field[Any, Any]"]:
+        base = Edited if issubclass(cls, Edited) else Derived
+        inherited = {field.name for field in base._meta.fields}
+        return [f for f in cls._meta.concrete_fields if not (f.primary_key or f.name in inherited)]
+
     @property
     def state(self) -> State:
         """Makes a query, as a write marks the row only through the inbox."""

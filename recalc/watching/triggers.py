@@ -69,7 +69,7 @@ def for_watch(
         ("INSERT", "NEW", ()),
         ("DELETE", "OLD", ()),
         ("UPDATE", "OLD", changed),
-        ("UPDATE", "NEW", (_differs(key),)),
+        *([("UPDATE", "NEW", (_differs(key),))] if key else []),
     ):
         value = (
             _json_array([f"{row}.{name}" for name in key]) if watch.lookup else f"{row}.{key[0]}"

@@ -21,11 +21,12 @@ class Lookup:
 
     `covers` gets a queryset of changes, each with the old or new values of the text fields in
     `key` as attributes. It returns a condition that matches the source rows that they affect.
+    By default, any change affects every row.
     """
 
     model: Model
-    key: tuple[str, ...]
-    covers: Callable[[QuerySet[Any]], Q]
+    key: tuple[str, ...] = ()
+    covers: Callable[[QuerySet[Any]], Q] = lambda changes: Q(Exists(changes))
 
 
 @dataclass(frozen=True)

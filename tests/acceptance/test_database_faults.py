@@ -90,20 +90,20 @@ def test_edits_wait_for_a_brief_lock_and_for_each_other(stack):
 FREEZE_ONCE = """
 import os, pathlib, signal
 
-def freeze_once(self, settled, failed):
+def freeze_once(settled, failed):
     if not (frozen := pathlib.Path("frozen")).exists():
         frozen.touch()
         os.kill(os.getpid(), signal.SIGSTOP)
 
-RatingJob.on_change = freeze_once
+rating.on_change = freeze_once
 """
 
 
 def test_the_engine_alone_takes_over_from_a_worker_frozen_before_its_commit(database):
     with Stack(database, migrated=False) as stack:
         shop = Bookshop(stack, ROOT / "examples/bookshop")
-        with (shop.home / "books/models.py").open("a") as models:
-            models.write(FREEZE_ONCE)
+        with (shop.home / "books/derived.py").open("a") as declarations:
+            declarations.write(FREEZE_ONCE)
         shop.run("manage.py", "migrate")
         first = shop.start_worker()
         shop.run("manage.py", "shell", "-c", "Book.objects.create(title='Emma')")
@@ -112,7 +112,8 @@ def test_the_engine_alone_takes_over_from_a_worker_frozen_before_its_commit(data
         assert sessions(stack, "state = 'idle in transaction'")
         shop.start_worker()
 
-        wait_until(lambda: stack.sql("SELECT reviews FROM books_rating") == [(0,)], timeout=30)
+        settled = "SELECT generation = settled_generation FROM recalc_state_rating"
+        wait_until(lambda: stack.sql(settled) == [(True,)], timeout=30)
 
 
 def test_a_read_only_database_gives_503_quietly_until_it_takes_writes_again(make_stack):

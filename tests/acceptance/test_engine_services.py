@@ -47,10 +47,10 @@ def append(file, code):
 
 def review_a_new_book(shop):
     """Returns once a worker has rated it."""
-    code = "Book.objects.create(title='Emma').review_set.create(stars=4)"
+    code = "Book.objects.create(title='Emma').reviews.create(stars=4)"
     shop.run("manage.py", "shell", "--command", code)
-    query = "SELECT DISTINCT reviews, generation = settled_generation FROM books_rating"
-    wait_until(lambda: shop.stack.sql(query) == [(1, True)], what="the rating")
+    query = "SELECT DISTINCT review_count FROM books_book"
+    wait_until(lambda: shop.stack.sql(query) == [(1,)], what="the rating")
 
 
 def test_the_engine_follows_a_sentinel_failover(shop):

@@ -26,17 +26,20 @@ def test_a_worker_debounces_backfills_and_audits_ratings(shop):
     shop.run(
         *("manage.py", "shell", "--command"),
         "book = Book.objects.create(title='Emma')\n"
-        "for stars in 5, 4, 4: book.review_set.create(stars=stars)",
+        "for stars in 5, 4, 4: book.reviews.create(stars=stars)",
     )
 
     def ratings():
-        query = "SELECT reviews, average FROM books_rating WHERE generation = settled_generation"
+        query = """SELECT review_count, average FROM books_book
+            JOIN recalc_state_rating ON uuid_key = id AND generation = settled_generation"""
         return sorted((reviews, str(average)) for reviews, average in shop.stack.sql(query))
 
     wait_until(lambda: ratings() == [(3, "4.33")])
     assert "job=rating kind=live" in wait_until(lambda: "batch job" in worker.log and worker.log)
 
-    shop.stack.sql("INSERT INTO books_book (id, title) VALUES (%s, 'Persuasion')", uuid4().hex)
+    shop.stack.sql(
+        "INSERT INTO books_book (id, title, review_count) VALUES (%s, 'Persuasion', 9)", uuid4().hex
+    )
     assert "rating: 1 marked" in shop.run("manage.py", "recalc", "backfill")
     wait_until(lambda: ratings() == [(0, "None"), (3, "4.33")])
 

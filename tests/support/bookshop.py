@@ -1,4 +1,4 @@
-"""A copy of the bookshop example on a stack's servers, with nothing of ours but `recalc`."""
+"""A copy of an example project on a stack's servers, with nothing of ours but `recalc`."""
 
 import shutil
 import subprocess
@@ -10,7 +10,7 @@ from tests.support.stack import ROOT
 
 class Bookshop:
     def __init__(self, stack, example):
-        self.stack, self.home = stack, stack.data_dir
+        self.stack, self.home, self.name = stack, stack.data_dir, example.name
         shutil.copytree(example, self.home, ignore=shutil.ignore_patterns("db.sqlite3*"))
         self.use_engine(ROOT)
         # These shadow the product's packages, wherever they may be installed.
@@ -19,7 +19,10 @@ class Bookshop:
                 "raise AssertionError('Not for recalc to import')"
             )
         self.env = {name: value for name, value in stack.env.items() if not name.startswith("PG")}
-        self.env |= {"DJANGO_SETTINGS_MODULE": "bookshop.settings", "PYTHONPATH": str(self.home)}
+        self.env |= {
+            "DJANGO_SETTINGS_MODULE": f"{self.name}.settings",
+            "PYTHONPATH": str(self.home),
+        }
         if stack.postgres:
             self.env |= {"PGHOST": "127.0.0.1", "PGPORT": str(stack.postgres.port)}
             self.env |= {"PGUSER": "postgres", "PGDATABASE": "postgres"}
@@ -37,7 +40,7 @@ class Bookshop:
         return done.stdout
 
     def start_worker(self):
-        command = [sys.executable, "-m", "celery", "-A", "bookshop", "worker", "-c2", "-linfo"]
+        command = [sys.executable, "-m", "celery", "-A", self.name, "worker", "-c2", "-linfo"]
         worker = Process(command, self.stack.directory / "worker.log", env=self.env, cwd=self.home)
         self.stack.processes.append(worker)
         worker.wait_ready(lambda: " ready." in worker.log)

@@ -13,7 +13,7 @@ from django.db.models import F, Sum
 from django.utils import timezone
 
 import recalc
-from recalc.engine import drain
+from recalc.engine import drain, install
 from recalc.engine.registry import jobs
 from recalc.models import Change, Expiry
 from recalc.testing import settle
@@ -281,3 +281,28 @@ def test_a_declaration_that_cannot_work_is_refused_by_the_checks(shop, declare, 
         assert any(message in error.msg for error in checks.run_checks(tags=["recalc"]))
     finally:
         del jobs[job.name]
+
+
+def test_any_change_to_a_lookup_with_no_key_reaches_every_row(shop, cart):
+    @recalc.derived(shop.Cart, fields=["note"], depends_on=[recalc.Lookup(shop.Coupon)])
+    def offers(cart):
+        return {"note": str([int(coupon.amount) for coupon in shop.Coupon.objects.all()])}
+
+    install.install()
+    settle()
+    for write, note in (
+        (lambda: shop.Coupon.objects.update(amount=2), "[2]"),
+        (lambda: shop.Coupon.objects.all().delete(), "[]"),
+        (lambda: shop.Coupon.objects.create(amount=3), "[3]"),
+    ):
+        write()
+        assert offers.state(cart.pk) == "pending"
+        settle()
+        assert (offers.state(cart.pk), shop.Cart.objects.get().note) == ("current", note)
+
+
+def test_a_model_that_cannot_hold_the_result_is_refused(lab):
+    with pytest.raises(TypeError, match="must be a OneToOneField to Shelf"):
+        recalc.annotated(lab.Shelf, into=lab.Summary, size=F("pk"))
+    with pytest.raises(TypeError, match="must be those of Summary"):
+        recalc.annotated(lab.Item, into=lab.Summary, size=F("pk"))
