@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate, pre_migrate
 
 
 class OrdersConfig(AppConfig):
@@ -9,4 +10,7 @@ class OrdersConfig(AppConfig):
         from orders import pruning  # noqa: F401
         from orders.events.webhooks import dispatcher, status  # noqa: F401
         from orders.files import uploads  # noqa: F401
-        from orders.totals import job, monitoring, pricing_settings  # noqa: F401
+        from orders.totals import job, monitoring, pricing_settings, rate_history  # noqa: F401
+
+        pre_migrate.connect(rate_history.before_migrating, sender=self)
+        post_migrate.connect(rate_history.after_migrating, sender=self)

@@ -15,7 +15,7 @@ import recalc
 from orders.conf import OrdersSettings
 from orders.events import counters, numbering
 from orders.events.webhooks import endpoints
-from orders.models import Change, Delivery, Event, IdempotencyRecord
+from orders.models import Change, Delivery, Event, IdempotencyRecord, RateRevision
 
 CHUNK_ROWS = 2000
 
@@ -26,7 +26,10 @@ def prune() -> bool:
     deleted = {
         "events": _prune_events(_ago(keep.keep_events_days)),
         "deliveries": _prune(Delivery.objects.all(), "at", _ago(keep.keep_deliveries_days)),
-        "history": _prune(Change.objects.all(), "at", _ago(keep.keep_history_days)),
+        "history": sum(
+            _prune(rows, "at", _ago(keep.keep_history_days))
+            for rows in (Change.objects.all(), RateRevision.objects.all())
+        ),
         "idempotency": _prune(
             IdempotencyRecord.objects.all(), "created_at", _ago(keep.keep_idempotency_days)
         ),

@@ -1,6 +1,7 @@
 """Recalculates, confirms, cancels and deletes orders, one or many, each on its own."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
@@ -23,9 +24,9 @@ from orders.admin.summary import Summary, order_url
 from orders.desk import notices
 from orders.editing import lifecycle
 from orders.errors import NotConfirmableError, OrderChangedError, OrderNotFoundError
-from orders.models import Status, Totals
+from orders.models import Order, Status, Totals
 from orders.totals.job import totals_job
-from recalc.monitor import report_retry
+from recalc.monitor import report_retry, workers_running
 
 # A review's form has one input for each order, and Django takes 1,000.
 MAX_SELECTION = 500
@@ -150,6 +151,7 @@ def _run_each(request: HttpRequest, step: Step, seen: Mapping[int, Seen | None])
             done.append(order_id)
         except OrderChangedError:
             refusals[order_id] = "The order or its total changed after you saw it. Look again."
+            _price_if_no_worker_will(order_id)
         except (
             NotConfirmableError,
             OrderNotFoundError,
@@ -163,6 +165,13 @@ def _run_each(request: HttpRequest, step: Step, seen: Mapping[int, Seen | None])
     if left := len(seen) - len(done) - len(refusals):
         messages.warning(request, f"Time ran out with {_count(left)} to go. Repeat the action.")
     return done
+
+
+def _price_if_no_worker_will(order_id: int) -> None:
+    """Or the next look would show the same old total."""
+    if not totals_job.remote and not workers_running():
+        with suppress(recalc.PermanentError, recalc.TransientError, Order.DoesNotExist):
+            totals_job.refresh(order_id)
 
 
 def _report(request: HttpRequest, step: Step, refusals: Mapping[int, str]) -> None:

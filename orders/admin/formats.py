@@ -13,6 +13,8 @@ from orders.pricing.money import CURRENCY_PLACES, currency_of, plain, to_decimal
 
 LOCALE = "en_US"
 NOTHING = "—"
+EVERYWHERE = "Everywhere"
+WHOLE_COUNTRY = "Whole country"
 
 _PERCENT_FIELDS = {"tax_rate", "shipping_tax_rate", "discount_percent", "rate"}
 
@@ -62,6 +64,17 @@ def describe(name: str, value: Any, currency: str = "", country: str = "") -> st
         return f"{text}%"
     names = {"currency": currencies(), "country": countries(), "region": regions(country)}
     return names.get(name, {}).get(text, text)
+
+
+def of_rate(rate: Any, name: str) -> str:
+    value = getattr(rate, name)
+    if name == "country" and not value:
+        return EVERYWHERE
+    if name == "region" and rate.country and not value:
+        return WHOLE_COUNTRY
+    if name == "tax_class" and not value:
+        return "As the goods"
+    return describe(name, value, getattr(rate, "currency", ""), rate.country)
 
 
 @cache

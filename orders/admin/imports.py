@@ -11,6 +11,7 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from orders.admin import pages
 from orders.files import limits, uploads
@@ -85,7 +86,9 @@ def import_page(request: HttpRequest) -> HttpResponse:
         )
         if not report.problems:
             return redirect("admin:orders_order_changelist")
-        return _render(request, UploadForm(), None, report=report)
+        response = _render(request, UploadForm(), None, report=report)
+        response["Content-Location"] = reverse("admin:orders_order_changelist")
+        return response
     changed = "Orders or rates have" if same_choices else "The file or an option has"
     return _render(
         request,

@@ -1,5 +1,6 @@
 """The order page. Only `orders.editing` opens a transaction, and for the write alone."""
 
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from django.contrib import admin, messages
@@ -10,7 +11,7 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 
 import recalc
-from orders.admin import history, pages
+from orders.admin import history, pages, repricings
 from orders.admin.draft import Draft, Shown
 from orders.admin.lookups import LINES_PER_PAGE, OrderView, view_order, with_totals
 from orders.admin.order_forms import MAX_LINE_FORMS
@@ -23,7 +24,6 @@ from orders.models.orders import ORDER_DEFAULTS
 
 SAVE_TRIES = 3
 EDITS_LISTED = 5
-CHANGES_PER_PAGE = 50
 SUGGESTIONS = 100
 
 _BUSY = "Too many orders are waiting to be recalculated. Save again in a moment."
@@ -66,14 +66,16 @@ def totals(request: HttpRequest, order_id: int) -> HttpResponse:
 def past(request: HttpRequest, order_id: int) -> HttpResponse:
     pages.require(request, "view")
     order = next(iter(with_totals([order_id])), None)
-    changes = Change.objects.filter(order_id=order_id)
-    ids = sorted(changes.values_list("pk", flat=True), reverse=True)
-    if not order and not ids:
+    changes = Change.objects.filter(order_id=order_id).values_list("at", "pk")
+    repriced = ((each.after.created_at, each) for each in repricings.find(order_id))
+    moments: list[Any] = sorted([*changes, *repriced], key=itemgetter(0))[::-1]
+    if not order and not moments:
         return pages.not_found(request)
-    page = Paginator(ids, CHANGES_PER_PAGE).get_page(request.GET.get("page"))
-    entries = history.told(Change.objects.filter(pk__in=list(page)).order_by("-pk"))
-    title = f"History of {order or f'deleted order {order_id}'}"
-    return pages.render(request, "history", title=title, order=order, page=page, entries=entries)
+    page = Paginator(moments, history.PER_PAGE).get_page(request.GET.get("page"))
+    entries = history.of_changes(order_id, order, [it for _, it in page if isinstance(it, int)])
+    entries += [repricings.tell(order_id, order, it) for _, it in page if not isinstance(it, int)]
+    entries.sort(key=attrgetter("at"), reverse=True)
+    return history.render(request, Order, order_id, order, page, entries)
 
 
 def _submit(request: HttpRequest, order_id: int) -> HttpResponse:
@@ -102,7 +104,9 @@ def _try_saving(request: HttpRequest, draft: Draft, stored: OrderView | None) ->
     order_id = stored.order.pk
     if stored.generation != draft.shown.generation:
         edits = history.edits_since(order_id, draft.shown.generation)
-        listed = history.told(edits[:EDITS_LISTED])
+        listed = history.of_changes(
+            order_id, stored.order, [each.pk for each in edits[:EDITS_LISTED]]
+        )
         if listed or not draft.shown.matches(stored):
             conflict = {"entries": listed, "more": edits[EDITS_LISTED:].exists()}
             return _page(request, draft.rebased(stored), stored, conflict=conflict)
@@ -141,6 +145,7 @@ def _panel(request: HttpRequest, order: Any, since: int) -> dict[str, Any]:
         "summary": summary,
         "remedy": summary.remedy(request),
         "outage": notices.outage() if summary.is_open else None,
+        "task_url": repricings.last_task_url(order.pk),
         "outdated": history.edits_since(order.pk, since).exists(),
         "may_change": pages.may(request, "change"),
     }

@@ -4,22 +4,25 @@ import re
 from functools import cache
 from typing import Any
 
-from django.contrib import admin
-from django.db import IntegrityError, models
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db import IntegrityError, models, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.defaultfilters import pluralize
 
-from orders.admin import fields, formats
+from orders.admin import fields, formats, history, pages
 from orders.admin.conflicts import ConflictAdmin, ConflictForm
+from orders.admin.formats import EVERYWHERE, WHOLE_COUNTRY
 from orders.admin.search import parse_id, patterns
 from orders.admin.summary import order_url
 from orders.editing import rules
 from orders.errors import InvalidEditError
 from orders.models import ShippingRate, TaxRate
+from orders.totals.rate_history import revisions_of, written_by
+from orders.totals.rate_removal import Forecast, forecast
 from recalc.sql import one_of
-
-EVERYWHERE = "Everywhere"
-WHOLE_COUNTRY = "Whole country"
 
 _HELP = {
     "country": "A rate for everywhere applies only where the country has none.",
@@ -53,25 +56,14 @@ class RateForm(ConflictForm):
         return values
 
     def describe_stored(self, name: str) -> str:
-        return _describe(self.instance, name)
-
-
-def _describe(rate: TaxRate | ShippingRate, name: str) -> str:
-    value = getattr(rate, name)
-    if name == "country" and not value:
-        return EVERYWHERE
-    if name == "region" and rate.country and not value:
-        return WHOLE_COUNTRY
-    if name == "tax_class" and not value:
-        return "As the goods"
-    return formats.describe(name, value, getattr(rate, "currency", ""), rate.country)
+        return formats.of_rate(self.instance, name)
 
 
 @cache
 def _column(name: str) -> Any:
     @admin.display(description=fields.label_of(name).removesuffix(" %"), ordering=name)
     def column(rate: TaxRate | ShippingRate) -> str:
-        return _describe(rate, name)
+        return formats.of_rate(rate, name)
 
     column.__name__ = name
     return column
@@ -125,17 +117,64 @@ class RateAdmin(ConflictAdmin):
             return queryset, False
 
         def matches(rate: TaxRate | ShippingRate) -> bool:
-            shown = " ".join([rate.country, *(_describe(rate, name) for name in self.columns)])
+            shown = " ".join(
+                [rate.country, *(formats.of_rate(rate, name) for name in self.columns)]
+            )
             return all(word.search(shown) for word in words)
 
         # In Python, since the names of places are in no table.
         return queryset.filter(one_of("pk", [r.pk for r in queryset if matches(r)])), False
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        with written_by(pages.actor(request), obj):
+            obj.save()
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        with written_by(pages.actor(request), obj):
+            obj.delete()
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        with transaction.atomic():
+            for rate in queryset:
+                self.delete_model(request, rate)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        if objs and "post" not in request.POST:
+            _warn_of_removal(request, forecast(list(objs)))
+        return super().get_deleted_objects(objs, request)
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, *_: Any, **__: Any
+    ) -> HttpResponse:
+        """A deleted rate's history stays, for the orders whose own history links to it."""
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        rate_id = parse_id(object_id) or 0
+        rate = self.model.objects.filter(pk=rate_id).first()
+        revisions = revisions_of(self.model, rate_id).order_by("-pk")
+        page = Paginator(revisions, history.PER_PAGE).get_page(request.GET.get("page"))
+        entries = [history.of_revision(revision) for revision in page]
+        return history.render(request, self.model, rate_id, rate, page, entries)
 
     def response_post_save_add(self, request: HttpRequest, obj: Any) -> HttpResponseRedirect:
         """Lead back to the order that was missing this rate."""
         if order_id := parse_id(request.GET.get("order", "")):
             return HttpResponseRedirect(order_url(order_id))
         return super().response_post_save_add(request, obj)
+
+
+def _warn_of_removal(request: HttpRequest, found: Forecast) -> None:
+    if found.failing:
+        count = (
+            f"{'at least ' * found.has_more}{found.failing:,} open order{pluralize(found.failing)}"
+        )
+        messages.warning(request, f"Deleting this will fail {count}, for lack of another rate.")
+    elif found.has_more:
+        messages.warning(
+            request, f"None of the first {found.tried:,} orders will fail. Others may."
+        )
+    else:
+        messages.info(request, "No order will fail. Those that another rate covers are repriced.")
 
 
 @admin.register(TaxRate)

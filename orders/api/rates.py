@@ -15,7 +15,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from orders import models
-from orders.api.auth import requires
+from orders.api.auth import caller, requires
 from orders.api.etags import etag, expected_versions
 from orders.api.idempotency import idempotent
 from orders.api.paging import Page, Paging
@@ -36,6 +36,7 @@ from orders.editing.inputs import (
 )
 from orders.models.rates import Rate
 from orders.pricing.money import plain
+from orders.totals.rate_history import written_by
 
 
 class _TaxScope(TypedDict, total=False):
@@ -117,7 +118,8 @@ def _rate_router(model: type[Rate], shown: Any, new: Any, update: Any) -> Router
     @idempotent
     def create_rate(request: HttpRequest, fields: Body[new]) -> HttpResponse:
         """Reprices the open orders that the rate affects, failed ones too."""
-        rate = _save(model(), fields)
+        with written_by(caller(request).actor, rate := model()):
+            _save(rate, fields)
         return _answer(rate, 201, Location=f"{request.path}/{rate.pk}")
 
     @router.get("/{id}", response=shown, **operation("get", "view"))
@@ -156,7 +158,8 @@ def _locked(request: HttpRequest, model: type[Rate], rate_id: int) -> Iterator[R
         expected = expected_versions(request)
         if expected is not None and _version(rate) not in expected:
             raise Problem(412, "The rate has changed since it was read. Read it again.")
-        yield rate
+        with written_by(caller(request).actor, rate):
+            yield rate
 
 
 def _save(rate: Rate, changes: Mapping[str, Any]) -> Rate:

@@ -7,11 +7,14 @@ import orjson
 
 from orders import limits
 from orders.models import Change
-from orders.pricing.money import PRICE_PLACES, QUANTITY_PLACES, format_fixed, plain
-from orders.queries.lines import LineRow
+from orders.models.orders import LINE_DEFAULTS
+from orders.pricing.money import format_fixed, plain
+from orders.queries.lines import PLACES, LineRow, as_row
 from recalc.sql import Pipeline, Row, as_json, inserting
 
 _COLUMNS = "order_id", "generation", "actor", "action", "details"
+_DEFAULT_LINE = as_row(LINE_DEFAULTS)
+NAMING_A_LINE = {"sku", "description", "quantity", "unit_price"}
 
 
 def entry(
@@ -47,13 +50,13 @@ def canonical(value: Any) -> bytes:
 
 
 def describe_lines(lines: Iterable[tuple[int, LineRow]]) -> list[dict[str, Any]]:
+    """Leaves out what is at its default, other than the fields that name a line."""
     return [
-        {
-            "id": line_id,
-            "sku": line.sku,
-            "description": line.description,
-            "quantity": format_fixed(line.quantity, QUANTITY_PLACES),
-            "unit_price": format_fixed(line.unit_price, PRICE_PLACES),
+        {"id": line_id}
+        | {
+            name: format_fixed(value, PLACES[name]) if name in PLACES else value
+            for name, value, default in zip(line._fields, line, _DEFAULT_LINE, strict=True)
+            if value != default or name in NAMING_A_LINE
         }
         for line_id, line in lines
     ]

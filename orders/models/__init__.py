@@ -4,7 +4,7 @@ from orders.models.history import Change
 from orders.models.idempotency import IdempotencyRecord
 from orders.models.orders import Line, Order, Status
 from orders.models.pricing_settings import PricingSettings
-from orders.models.rates import ShippingRate, TaxRate
+from orders.models.rates import RateRevision, ShippingRate, TaxRate
 from orders.models.samples import Sample
 from orders.models.tokens import Token
 from orders.models.totals import Totals
@@ -22,6 +22,7 @@ __all__ = [
     "Line",
     "Order",
     "PricingSettings",
+    "RateRevision",
     "Retry",
     "Sample",
     "ShippingRate",

@@ -33,11 +33,16 @@ class Event(StoredFigures):
     parked_generation = models.BigIntegerField()
     error = models.TextField()
     error_details = models.JSONField(null=True)
+    # The Celery task that wrote the totals.
+    task_id = models.TextField(null=True)  # noqa: DJ001
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:
         default_permissions = ("view",)
-        indexes = [models.Index(fields=["id"], condition=Q(sequence=None), name="event_unnumbered")]
+        indexes = [
+            models.Index(fields=["id"], condition=Q(sequence=None), name="event_unnumbered"),
+            models.Index(fields=["order_id"], name="event_by_order"),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["sequence"], condition=Q(sequence__isnull=False), name="event_sequence"

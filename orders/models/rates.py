@@ -1,9 +1,10 @@
 """The rate tables. `orders.totals.repricing` says which orders a change to one affects."""
 
 from decimal import Decimal
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import models
+from django.db.models.functions import Now
 
 from orders import limits
 from orders.models.fields import amount_field, optional_text, percent_constraint, percent_field
@@ -73,3 +74,35 @@ class ShippingRate(Rate):
 
     def __str__(self) -> str:
         return f"{self.method}, {self.currency}, {self.country or 'everywhere'}"
+
+
+class RateRevision(models.Model):
+    """One write to a rate. Triggers make these, so that plain SQL is on record too."""
+
+    # The rate's model, such as "taxrate".
+    kind = models.CharField(max_length=20)
+    rate_id = models.BigIntegerField()
+    # Each column's value. Null before the rate was added, and after it was deleted.
+    old = models.JSONField(null=True)
+    new = models.JSONField(null=True)
+    # Empty unless the write came through the admin or the API.
+    actor = models.CharField(max_length=limits.NAME_LENGTH, db_default="")
+    at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["rate_id"], name="revision_by_rate")]
+
+    def __str__(self) -> str:
+        return f"Revision of {self.kind} {self.rate_id}"
+
+    @property
+    def versions(self) -> list[Any]:
+        """The rate as it was and as it became, or `None` where there was none."""
+        model: Any = self._meta.apps.get_model("orders", self.kind)
+        return [values and _as_rate(model, values) for values in (self.old, self.new)]
+
+
+def _as_rate(model: type[Rate], values: dict[str, Any]) -> Rate:
+    stored = {f: values[f.name] for f in model._meta.fields if values.get(f.name) is not None}
+    return model(**{field.name: field.to_python(str(value)) for field, value in stored.items()})

@@ -1,7 +1,8 @@
 """Look-ups in the tax and shipping tables. Classes, methods and names match in any case."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from orders.pricing.errors import PricingError
@@ -66,6 +67,13 @@ class Rates:
         return all(getattr(self, name) == getattr(other, name, None) for name in names)
 
     __hash__ = None  # type: ignore[assignment]
+
+    def without(self, is_gone: Callable[[TableRate | Tariff], bool]) -> "Rates":
+        tax = chain.from_iterable(self._tax.values())
+        shipping = chain.from_iterable(each.values() for each in self._shipping.values())
+        return Rates(
+            filterfalse(is_gone, tax), filterfalse(is_gone, shipping), self.today, self.priced_by
+        )
 
     def taxes(self, order: OrderInput, tax_class: str, *, for_shipping: bool = False) -> TaxGroup:
         key = order.country, order.region, tax_class, order.tax_date

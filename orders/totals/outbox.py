@@ -10,6 +10,7 @@ from django.db import transaction
 import recalc
 from orders.models import Endpoint, Event, EventType, Order, Totals
 from orders.models.webhooks import WEBHOOKS_CHORE
+from recalc.monitor import current_task_id
 from recalc.sql import Statement, among, as_json, new_uuid, table_of
 
 _COPIED = (
@@ -21,7 +22,7 @@ _COPIED = (
 def record(kind: EventType, order_ids: Collection[int]) -> None:
     if not order_ids:
         return
-    saved = _record(kind=kind.value, ids=as_json(order_ids))
+    saved = _record(kind=kind.value, ids=as_json(order_ids), task=current_task_id())
     if any(wants_webhooks for (wants_webhooks,) in saved):
         transaction.on_commit(partial(recalc.wake, WEBHOOKS_CHORE))
 
@@ -38,6 +39,7 @@ def _record() -> sa.ClauseElement:
     values: dict[str, Any] = {
         "uuid": new_uuid(),
         "type": kind,
+        "task_id": sa.bindparam("task", type_=sa.Text()),
         "reference": order.reference,
         "status": order.status,
         "currency": sa.func.coalesce(sa.func.nullif(totals.currency, ""), order.currency),

@@ -69,3 +69,10 @@ def unrepaired(job: str, generations: Mapping[Any, int]) -> set[Any]:
     )
     found = set(findings.values_list("key", "generation"))
     return {key for key, generation in generations.items() if (str(key), generation) in found}
+
+
+def repairing_audit(job: str, key: Any, generations: range) -> int | None:
+    """The number of the audit that repaired a row at one of these generations."""
+    findings = AuditFinding.objects.filter(run__job=job, run__repair=True, key=str(key))
+    within = findings.filter(generation__gte=generations.start, generation__lt=generations.stop)
+    return within.values_list("run", flat=True).last()

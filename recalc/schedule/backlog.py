@@ -24,6 +24,7 @@ class Claim(NamedTuple):
     size: int
     # "live", "swept", or "suspect" for a piece of a batch that crashed.
     kind: str
+    first_keys: str
 
 
 class Batch(NamedTuple):
@@ -97,8 +98,8 @@ class Backlog:
         lease, policy = uuid4().hex, self.policy
         limits = policy.lease_ms, slots, job_slots, policy.batch_size, policy.linger_ms
         refill = policy.ready_limit // 2, self.sweep_chore
-        size, detail = run_script("claim", self.job, lease, *limits, *refill)
-        return Claim(lease, self.job, size, detail) if size else int(detail)
+        size, *details = run_script("claim", self.job, lease, *limits, *refill)
+        return Claim(lease, self.job, size, *details) if size else int(details[0])
 
     def start(self, lease: str) -> Batch | None:
         started = run_script("start", self.job, lease, self.policy.lease_ms)

@@ -45,7 +45,7 @@ class Broker:
 
     def send_batch(self, claim: Claim) -> None:
         rows = "1 row" if claim.size == 1 else f"{claim.size} rows"
-        shown = f"{claim.job}: {rows}, {claim.kind}"
+        shown = f"{claim.job}: {rows}, {claim.kind} ({claim.first_keys})"
         self._send(tasks.batch.name, (claim.job, claim.lease), shown)
 
     def send_chore(self, name: str, lease: str) -> None:

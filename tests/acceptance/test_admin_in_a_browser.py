@@ -77,7 +77,7 @@ def test_a_stale_form_keeps_both_people_s_edits(admin_page, stack):
     stack.http.patch(f"/api/orders/{order_id}/lines", json={"add": [LINE | {"sku": "LATE"}]})
     expect(page.locator("#totals")).to_contain_text("has changed since you opened it")
     press(page, "Save")
-    expect(page.get_by_role("alert")).to_contain_text("Added LATE")
+    expect(page.get_by_role("alert")).to_contain_text("Added line 2, LATE")
     expect(page.locator("[name=lines-0-quantity]")).to_have_value("2")
     assert [line["quantity"] for line in read(stack, order_id)["lines"]] == ["1", "1"]
     press(page, "Save")

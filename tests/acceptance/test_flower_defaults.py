@@ -63,7 +63,7 @@ def test_the_task_list_shows_short_arguments_and_results(make_stack):
     stack.manage("demo", "--seconds=0")
     tasks = wait_until(lambda: get(f"{flower.url}/api/tasks?state=SUCCESS").json()).values()
     assert {task["name"] for task in tasks} == {"recalc.batch"}
-    assert "totals: 1 row, live" in {task["args"] for task in tasks}
+    assert any(task["args"].startswith("totals: 1 row, live (") for task in tasks)
     assert max(len(task["result"]) for task in tasks) < 200
 
 

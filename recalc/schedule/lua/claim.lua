@@ -1,8 +1,8 @@
 -- Lease the next batch, if one is due and a worker slot is free.
 -- ARGV: job, new lease, lease ms, all slots, this job's slots, batch size, linger ms,
 --       the number of ready rows at which to refill, sweep chore
--- Returns {size, kind}, or {0, ms until a live batch is due}: 0 if it lacks only a slot, -1 if no
--- live row waits.
+-- Returns {size, kind, first rows}, or {0, ms until a live batch is due}: 0 if it lacks only a
+-- slot, -1 if no live row waits.
 
 local job, lease, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local slots, job_slots = tonumber(ARGV[4]), tonumber(ARGV[5])
@@ -72,4 +72,4 @@ redis.call('SADD', k.batches, lease)
 local generations = kind == 'swept' and {} or redis.call('MGET', unpack(tokens_of(k, rows)))
 begin_lease(lease, lease_ms, kind ~= 'live', 'job', job, 'kind', kind,
   'rows', cjson.encode(rows), 'generations', cjson.encode(generations))
-return {#rows, kind}
+return {#rows, kind, first_rows(rows)}

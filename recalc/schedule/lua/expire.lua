@@ -1,7 +1,7 @@
 -- Recover expired leases. A batch that died running is split. One that never started keeps its
 -- lease and is sent again, so whichever message arrives first runs it.
 -- ARGV: lease ms
--- Returns {lease, job, size, kind} for each batch to send again.
+-- Returns {lease, job, size, kind, first rows} for each batch to send again.
 
 local PIECES = 25
 local unstarted = {}
@@ -26,7 +26,8 @@ for _, lease in ipairs(redis.call('ZRANGEBYSCORE', LEASES, '-inf', now, 'LIMIT',
   elseif state == 'queued' then
     redis.call('ZADD', LEASES, now + ARGV[1], lease)
     count(keys_of(job), 'resent', 1)
-    unstarted[#unstarted + 1] = {lease, job, #cjson.decode(encoded), kind}
+    local rows = cjson.decode(encoded)
+    unstarted[#unstarted + 1] = {lease, job, #rows, kind, first_rows(rows)}
   else
     local k, rows = keys_of(job), cjson.decode(encoded)
     local size = math.max(1, math.ceil(#rows / PIECES))

@@ -154,3 +154,8 @@ local function fits(k, row, capacity)
     or redis.call('HEXISTS', k.waiting, row) == 1
     or redis.call('HEXISTS', k.leased, row) == 1
 end
+
+-- Enough of a batch's keys to know it by.
+local function first_rows(rows)
+  return table.concat(rows, ', ', 1, math.min(#rows, 10)) .. (#rows > 10 and ', ...' or '')
+end

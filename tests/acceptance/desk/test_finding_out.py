@@ -5,19 +5,98 @@ import re
 from playwright.sync_api import expect
 
 from tests.acceptance.desk.steps import (
+    AUDITS,
     DASHBOARD,
     DELIVERIES,
+    LINE,
     TAX_RATES,
     TOKENS,
     create,
+    edit_lines,
+    expect_message,
+    read,
     send,
     unique,
     unrated_line,
 )
-from tests.support.admin import LIST
+from tests.support.admin import LIST, url_of
 from tests.support.browser import PASSWORD
 from tests.support.receiver import Reply
+from tests.support.stack import FLOWER_LOGIN
 from tests.support.waiting import wait_until
+
+
+def test_an_order_leads_to_the_task_that_priced_it_which_names_the_order(page, desk):
+    desk.settle(order_id := create(desk))
+    page.goto(url_of(order_id))
+    url = page.get_by_role("link", name="The task that priced it").get_attribute("href")
+    login = dict(zip(("username", "password"), FLOWER_LOGIN, strict=True))
+    with page.context.browser.new_context(http_credentials=login) as context:
+        flower = context.new_page()
+        wait_until(lambda: flower.goto(url).ok)
+        expect(flower.locator("body")).to_contain_text(f"totals: 1 row, live ({order_id})")
+
+
+def test_history_tells_every_line_in_full_and_the_confirmed_total(page, desk):
+    order_id = create(desk, *[LINE] * 25)
+    first, *others = (line["id"] for line in read(desk, order_id)["lines"])
+    edit_lines(desk, order_id, update=[{"id": each, "unit_price": "12.5"} for each in others])
+    added = LINE | {"sku": "MUG", "discount": "1", "weight_grams": 300, "tax_class": "kitchen"}
+    edit_lines(desk, order_id, remove=[first], add=[added])
+    desk.http.post(f"/api/orders/{order_id}/confirm").raise_for_status()
+    page.goto(url_of(order_id, "history"))
+    for sentence in (
+        "Total: €309.00",
+        "Removed line 1. 1 × €10.00",
+        "Added line 25, MUG. 1 × €10.00; Discount: €1.00",
+        "Unit weight (g): 300; Tax class: kitchen; Tax rate: 0%",
+        *(f"Changed line {number}. Unit price: €10.00 → €12.50" for number in (2, 25)),
+    ):
+        expect(page.locator(".history")).to_contain_text(sentence)
+
+
+def test_history_gives_repricings_and_repairs_with_their_cause(page, desk):
+    rate, line = desk.add_rate("19")
+    desk.settle(order_id := create(desk, line))
+    desk.http.patch(f"/api/orders/{order_id}", json={"customer": "Ann"}).raise_for_status()
+    desk.settle(order_id)
+    desk.sql("UPDATE orders_taxrate SET rate = 7 WHERE id = %s", rate["id"], watched=True)
+    assert desk.settle(order_id)["total"] == "10.70"
+    desk.sql("UPDATE orders_totals SET total = 1 WHERE order_id = %s", order_id)
+    page.goto(AUDITS)
+    page.get_by_label("Repair what it finds").check()
+    send(page, "Start an audit")
+    expect(page.locator(".field-progress")).to_contain_text("Finished")
+    desk.settle(order_id)
+
+    page.goto(url_of(order_id, "history"))
+    repair, repricing, *_ = page.locator(".history tbody tr").all()
+    expect(repair).to_contain_text(re.compile(r"Repaired.*audit \d+ found it wrong", re.DOTALL))
+    for words in "Total: €11.90 → €10.70", "was changed. Rate: 19% → 7%":
+        expect(repricing).to_contain_text(words)
+
+    desk.http.patch(f"/api/tax-rates/{rate['id']}", json={"rate": "7.25"}).raise_for_status()
+    page.goto(f"{TAX_RATES}{rate['id']}/change/")
+    page.get_by_label("Rate %").fill("8")
+    send(page, "Save")
+    page.goto(url_of(order_id, "history"))
+    page.get_by_role("link", name=line["tax_class"]).last.click()
+    actors = ["clerk", "tests (API)", "SQL or a script", "tests (API)"]
+    expect(page.locator(".history td:nth-child(2)")).to_have_text(actors)
+    changes = ["7.25% → 8%", "7% → 7.25%", "19% → 7%", "Rate: 19%"]
+    expect(page.locator(".history td:nth-child(4)")).to_contain_text(changes)
+
+
+def test_deleting_a_rate_says_how_many_orders_it_will_fail(page, desk):
+    general, line = desk.add_rate()
+    body = {"rate": "5", "tax_class": line["tax_class"], "country": "DE"}
+    german = desk.http.post("/api/tax-rates", json=body).json()
+    for country in "DE", "FR", "FR":
+        create(desk, line, country=country)
+    page.goto(f"{TAX_RATES}{german['id']}/delete/")
+    expect_message(page, "info", "No order will fail")
+    page.goto(f"{TAX_RATES}{general['id']}/delete/")
+    expect_message(page, "warning", "will fail 2 open orders")
 
 
 def test_a_warning_on_the_dashboard_leads_to_all_its_orders(page, desk, subscribe):

@@ -29,7 +29,7 @@ def test_a_stale_form_saves_nothing_and_a_second_save_keeps_both_edits(visit):
     assert quantities(order_id) == [4, 1, 6]
     assert "someone else changed this order" in page.text
     assert "the shop" in page.text
-    assert "Changed A. Quantity: 1 → 4" in page.text
+    assert "Changed line 1, A. Quantity: 1 → 4" in page.text
     page.submit()
     assert quantities(order_id) == [4, 2, 6, 8]
     assert Order.objects.values_list("customer", "tax_exempt").get() == ("Depot", True)

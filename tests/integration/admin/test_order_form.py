@@ -126,9 +126,9 @@ def test_the_history_tells_who_changed_what_and_outlives_the_order(visit, admin_
     visit(order_id).submit({"country": "FR", "lines-0-DELETE": "on"})
     lifecycle.delete(order_id, actor="test")
     text = Page.open(admin_client, url_of(order_id, "history")).text
-    assert "admin Edited Country: Germany → FranceRemoved A: 1 × 10" in text
-    assert "the shop Edited Added B: 3 × 2.5" in text
-    assert "Added 3 more" in text
+    assert "admin Edited Country: Germany → FranceRemoved a line, A. 1 × €10.00" in text
+    assert "the shop Edited Added a line, B. 3 × €2.50" in text
+    assert text.count("Added a line, B") == 23
     assert "test Deleted" in text
 
 

@@ -67,6 +67,12 @@ def test_search(listed):
     assert listed("?q=%25") == listed("?q=ü(]^-\\") == listed(f"?q={'9' * 30}") == []
 
 
+def test_an_old_reference_is_found_in_any_case(listed, monkeypatch):
+    monkeypatch.setattr(order_list, "RECENT_ORDERS", 1)
+    old, *_ = (make_order(reference=f"Web-aB{n}") for n in range(3))
+    assert listed("?q=WEB-Ab0") == [old]
+
+
 def test_a_search_says_when_it_has_left_out_older_orders(admin_client, listed, monkeypatch):
     monkeypatch.setattr(order_list, "RECENT_ORDERS", 2)
     old, *recent = (make_order(reference=f"INV-{n}") for n in range(3))
@@ -136,6 +142,9 @@ def test_cancel_freezes_no_other_total_than_the_one_shown(act, mixed):
     assert "€7.00 Pending" in review.text
     assert "Could not cancel" in review.submit().text
     assert statuses()[2] == "open"
+    review = act("cancel", mixed[2:3])
+    assert "€17.00 Current" in review.text
+    assert "Cancelled 1 order" in review.submit().text
 
 
 def test_cancel_and_delete_spare_confirmed_orders(act, mixed):

@@ -78,3 +78,23 @@ def test_a_viewer_reads_a_rate_and_cannot_save_it():
     viewer, url = client_with("view_taxrate"), f"{TAX}{rate.pk}/change/"
     assert "Germany" in Page.open(viewer, url).text
     assert viewer.post(url, {"rate": "1"}).status_code == 403
+
+
+def test_a_rate_s_history_has_bulk_writes_and_outlasts_the_rate(admin_client):
+    [rate] = ShippingRate.objects.bulk_create(
+        [ShippingRate(method="post", currency="EUR", amount=4)]
+    )
+    for _ in range(2):
+        ShippingRate.objects.update(amount="4.9")
+    make_order(shipping_method="post", shipping_tax_rate=0)
+    question = Page.open(admin_client, f"{SHIPPING}{rate.pk}/delete/")
+    assert "will fail 1 open order," in question.text
+    question.submit()
+
+    entries = admin_client.get(f"{SHIPPING}{rate.pk}/history/").context["entries"]
+    assert [(each.actor, each.action) for each in entries] == [
+        ("admin", "deleted"),
+        ("SQL or a script", "changed"),
+        ("SQL or a script", "added"),
+    ]
+    assert entries[1].sentences == ["Amount: €4.00 → €4.90"]
