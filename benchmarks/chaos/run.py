@@ -18,6 +18,7 @@ from benchmarks.chaos import verdict
 from benchmarks.chaos.faults import Cluster
 from benchmarks.data import populate
 from benchmarks.load import Answer, Request, send
+from orders.limits import MAX_ID
 from tests.support.receiver import Receiver
 from tests.support.sentinel import SentinelGroup
 from tests.support.stack import Stack
@@ -102,14 +103,28 @@ def _schedule(cluster: Cluster, rounds: int, chance: random.Random) -> list[Call
 
 
 def _edits(ids: range, chance: random.Random) -> Iterator[Request]:
-    """Bursts of one to nine added lines, each with a SKU of its own."""
+    """Bursts of one to nine added lines, each with a SKU of its own.
+
+    Single edits share commits, as they come on many connections. One burst in five is a list,
+    with an item for another order and one that must be refused.
+    """
     serial = count()
+
+    def adding() -> dict[str, Any]:
+        price = f"{chance.randint(1, 99_999) / 1000:.3f}"
+        line = {"sku": f"E{next(serial)}", "quantity": chance.randint(1, 9), "weight_grams": 1}
+        return {"add": [line | {"unit_price": price}]}
+
     while True:
-        path = f"/api/orders/{chance.choice(ids)}/lines"
-        for _ in range(chance.randint(1, 9)):
-            price = f"{chance.randint(1, 99_999) / 1000:.3f}"
-            line = {"sku": f"E{next(serial)}", "quantity": chance.randint(1, 9), "weight_grams": 1}
-            yield Request("PATCH", path, {"add": [line | {"unit_price": price}]})
+        burst = [chance.choice(ids)] * chance.randint(1, 9)
+        if chance.random() < 0.2:
+            items = [{"order_id": order, **adding()} for order in (*burst, chance.choice(ids))]
+            refused = {"order_id": burst[0], "remove": [MAX_ID], **adding()}
+            items.insert(chance.randrange(len(items)), refused)
+            key = {"Idempotency-Key": f"list-{next(serial)}"}
+            yield Request("POST", "/api/edits", {"edits": items}, key)
+        else:
+            yield from (Request("PATCH", f"/api/orders/{order}/lines", adding()) for order in burst)
 
 
 def _edit_through(

@@ -1,8 +1,9 @@
 """What must hold after a chaos run. Each check yields a message for each breach."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 from benchmarks import oracle
@@ -17,12 +18,24 @@ Event = Mapping[str, Any]
 def lost_edits(stack: Stack, acknowledged: Sequence[Answer]) -> Iterator[str]:
     stored = {row[0]: row[1:] for row in stack.sql("SELECT id, order_id, sku FROM orders_line")}
     generations: Counter[tuple[int, int]] = Counter()
-    for answer in acknowledged:
-        edit, sku = answer.json(), answer.request.body["add"][0]["sku"]
-        generations[edit["id"], edit["generation"]] += 1
-        if stored.get(edit["added"][0]) != (edit["id"], sku):
-            yield f"The acknowledged line {sku} is not in order {edit['id']}."
+    skus = Counter(sku for _, sku in stored.values())
+    for item, edit in chain.from_iterable(map(_items_and_results, acknowledged)):
+        sku = item["add"][0]["sku"]
+        if "remove" in item:
+            if skus[sku] or edit["status"] == 202:
+                yield f"The line {sku} should have been refused."
+        elif "added" in edit:
+            generations[edit["id"], edit["generation"]] += 1
+            if stored.get(edit["added"][0]) != (edit["id"], sku) or skus[sku] > 1:
+                yield f"The acknowledged line {sku} is not in order {edit['id']} exactly once."
+        elif skus[sku] or edit["status"] != 503:  # an order may be locked by a frozen worker
+            yield f"The line {sku} got {edit['status']}, and is stored {skus[sku]} time(s)."
     yield from (f"Two edits got order and generation {k}." for k, n in generations.items() if n > 1)
+
+
+def _items_and_results(answer: Answer) -> Iterable[tuple[Any, Any]]:
+    sent, got = answer.request.body, answer.json()
+    return zip(sent["edits"], got["results"], strict=True) if "edits" in sent else [(sent, got)]
 
 
 def stuck(cluster: Cluster) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """How amounts, places and stored values are written for people."""
 
+import json
 import unicodedata
 from decimal import Decimal
 from functools import cache, lru_cache
@@ -53,6 +54,8 @@ def describe(name: str, value: Any, currency: str = "", country: str = "") -> st
     """Write the value of an order's, a line's or a rate's field."""
     if value is None or value == "":
         return NOTHING
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False) if value else NOTHING
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if name == "taxes":

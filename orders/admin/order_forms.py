@@ -61,7 +61,11 @@ class ValuesForm(forms.Form):
 
 
 class OrderForm(ValuesForm):
-    defaults = {name: value for name, value in ORDER_DEFAULTS.items() if name != "stated_tax"}
+    defaults = {
+        name: value
+        for name, value in ORDER_DEFAULTS.items()
+        if name not in {"stated_tax", "metadata"}
+    }
     blueprint = forms.fields_for_model(Order, list(defaults), formfield_callback=fields.form_field)
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -74,6 +78,10 @@ class OrderForm(ValuesForm):
         self.fields["shipping_tax_class"].widget.attrs["placeholder"] = "instead of %"
         self.fields["shipping_tax_class"].widget.attrs["list"] = "tax-classes"
         self.fields["cash_rounding"].widget.attrs["placeholder"] = "such as 0.05"
+
+    def metadata(self) -> str:
+        """Shown only, as it belongs to the program that wrote it."""
+        return self.stored("metadata") if self.initial.get("metadata") else ""
 
     def groups(self) -> list[tuple[str, Iterator[tuple[forms.BoundField, str]]]]:
         return [(title, self.cells(names)) for title, names in _ORDER_GROUPS.items()]

@@ -53,6 +53,7 @@ class OrderSummary(TypedDict):
     shipping_tax_class: str
     tax_date: date | None
     cash_rounding: str | None
+    metadata: dict[str, Any]
     totals: OrderTotals
 
 

@@ -126,7 +126,7 @@ def _insert(db: Pipeline, model: type[Order | Line], columns: Mapping[str, Itera
 
 def _touch(db: Pipeline, plan: Plan, lane: Lane | None) -> None:
     for hurry, ids in (False, plan.touches.keys() - plan.hurried), (True, plan.hurried):
-        counts = {order_id: plan.touches[order_id] for order_id in ids}
+        counts = {order_id: plan.touches[order_id] for order_id in sorted(ids)}
         totals_job.touch_edits(db, counts, plan.edited, lane=lane, hurry=hurry)
 
 

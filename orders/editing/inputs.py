@@ -25,6 +25,7 @@ from pydantic_core import PydanticCustomError
 from typing_extensions import TypedDict  # pydantic cannot use typing's before Python 3.12
 
 from orders import limits
+from orders.editing.metadata import Metadata
 from orders.pricing.money import plain
 
 NUMBER_PATTERN = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -173,6 +174,7 @@ class _OptionalOrderFields(TypedDict, total=False):
     shipping_tax_class: OptionalCode
     tax_date: Day | None
     cash_rounding: Amount | None
+    metadata: Metadata
 
 
 class _OptionalLineFields(TypedDict, total=False):

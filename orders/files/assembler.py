@@ -8,6 +8,8 @@ from functools import lru_cache
 from itertools import chain, repeat
 from typing import Any
 
+import orjson
+
 from orders.editing import rules
 from orders.errors import InvalidEditError
 from orders.files.cells import Invalid, alias_hint, column_for
@@ -182,6 +184,8 @@ class Assembler:
     def _order_fields(self, values: dict[str, Any], numbers: Sequence[int]) -> dict[str, Any]:
         """Leaves out each field that breaks a rule, to find the next."""
         given = {name: values[name] for name in ORDER_FIELDS if name in values}
+        if "metadata" in given:
+            given["metadata"] = orjson.loads(given["metadata"])
         if self._layout.shopify:
             given = {name: given[name] for name in given.keys() - restating.DERIVED_FIELDS}
         if not given.setdefault("currency", self._options.currency):

@@ -7,7 +7,10 @@ from typing import Annotated, Any
 import orjson
 from pydantic import AfterValidator, TypeAdapter
 
+from orders import limits
+from orders.editing import history
 from orders.editing.inputs import Taxes
+from orders.editing.metadata import Metadata
 from orders.files.problems import quoted
 from orders.pricing.money import MAX_AMOUNT
 from orders.pricing.stated import StatedTax
@@ -21,9 +24,18 @@ def _storable(stated: StatedTax) -> str:
     return text
 
 
+def _as_text(metadata: Metadata) -> str:
+    return history.canonical(metadata).decode()
+
+
 # With what each cell should be.
 READERS: dict[str, tuple[TypeAdapter[Any], str]] = {
     "taxes": (TypeAdapter(Taxes), 'a list such as [{"name": "GST", "rate": "5"}]'),
+    # As text, since an order's rows are told apart by hashing their values.
+    "metadata": (
+        TypeAdapter(Annotated[Metadata, AfterValidator(_as_text)]),
+        f"a JSON object of at most {limits.METADATA_BYTES:,} bytes",
+    ),
     "stated_tax": (
         TypeAdapter(Annotated[StatedTax, AfterValidator(_storable)]),
         "as it was exported. Empty it to have the tax worked out afresh",

@@ -68,6 +68,7 @@ class Order(Touching):
     shipping_tax_class = optional_text(limits.CODE_LENGTH)
     tax_date = models.DateField(null=True, blank=True)
     cash_rounding = amount_field(null=True, blank=True)
+    metadata = models.JSONField(default=dict, db_default={}, blank=True)
     # Written by imports alone. See `orders.pricing.stated`.
     stated_tax = models.TextField(blank=True, default="", db_default="")
     created_at = models.DateTimeField(db_default=Now(), editable=False)

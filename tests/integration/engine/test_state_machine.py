@@ -1,6 +1,7 @@
 """Any interleaving of edits, faults and workers leaves right totals, on real Redis and SQL."""
 
 from decimal import ROUND_HALF_UP, Decimal
+from functools import partial
 
 from django.db import transaction
 from hypothesis import settings
@@ -13,6 +14,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from orders import editing
 from orders.models import Event, Order, Totals
 from recalc.engine.compute import compute
 from recalc.engine.report import Report
@@ -22,11 +24,16 @@ from recalc.worker.execute import run_batch
 from tests.support import engine
 from tests.support.engine import registered
 from tests.support.orders import add_line, line, make_order, run_due
+from tests.support.sharing import queued
 
 ORDERS = 4
 CAPACITY = 3
 an_order = st.integers(0, ORDERS - 1)
 a_price = st.decimals("-50", "500", places=3)
+FAULTS = {"": {}, "outdated": {"if_generation": [0]}, "no such line": {"remove": [2**40]}}
+some_edits = st.lists(
+    st.tuples(an_order, a_price, st.sampled_from(["", "", *FAULTS])), min_size=2, max_size=4
+)
 
 
 def total_of(prices):
@@ -42,6 +49,10 @@ class Engine(RuleBasedStateMachine):
         Event.objects.all().delete()
         client().flushall()
         self.ids = [make_order(line("1", tax_rate=19)) for _ in range(ORDERS)]
+        if len(str(self.ids[0])) < len(str(self.ids[-1])):
+            # Redis breaks ties by the ids' text, and a replay needs them broken in the same way.
+            self.__init__()
+            return
         # An order's generation N has the first N of its prices.
         self.prices = {order: [Decimal(1)] for order in self.ids}
         self.settled = dict.fromkeys(self.ids, 0)
@@ -59,6 +70,25 @@ class Engine(RuleBasedStateMachine):
                 _, send, _ = hooks.pop()
                 self.late_touches += [send] if touch == "late" else []
         self.prices[order].append(price)
+
+    @rule(edits=some_edits, shared=st.booleans())
+    def edit_several(self, edits, shared):
+        """In one list, or as concurrent requests that share a commit. Some are to be refused."""
+        changes = [
+            editing.Update(self.ids[index], add=[line(price, tax_rate=19)], **FAULTS[fault])
+            for index, price, fault in edits
+        ]
+        if shared:
+            calls = (partial(editing.submit, editing.Submission([one], "test")) for one in changes)
+            results = [thread.result()[0] for thread in queued(*calls)]
+        else:
+            results = editing.submit(editing.Submission(changes, "test"))
+        for (index, price, fault), result in zip(edits, results, strict=True):
+            prices = self.prices[self.ids[index]]
+            assert isinstance(result, Exception) == bool(fault)
+            if not fault:
+                prices.append(price)
+                assert result.generation == len(prices)
 
     @rule(index=an_order)
     def roll_back(self, index):
