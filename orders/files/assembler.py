@@ -23,7 +23,7 @@ from orders.files.shopify import restating
 from orders.files.signs import is_sign_of, split_sign
 from orders.files.stage import StagedRow
 from orders.models import Status
-from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS, ORDER_FIELDS
+from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
 from orders.pricing.basket import line_amount
 from orders.pricing.errors import PricingError
 from orders.queries.lines import LineRow, as_row
@@ -59,6 +59,7 @@ class Assembler:
             for pair in rules.LINE_ALTERNATIVES
             if all(LINE_COLUMNS[name] in layout.positions for name in pair)
         ]
+        self._figures = [name for name in FIGURE_COLUMNS.values() if name in layout.positions]
         self._of_line = [name for name in layout.positions if name in _OF_LINE]
         self._of_order = [name for name in layout.positions if name not in self._of_line]
 
@@ -177,13 +178,13 @@ class Assembler:
             fields,
             lines,
             "" if status == Status.OPEN else status,
-            {name: values[name] for name in FIGURE_COLUMNS.values() if name in values},
+            {name: values[name] for name in self._figures if name in values},
             values.get("tax_by_rate"),
         )
 
     def _order_fields(self, values: dict[str, Any], numbers: Sequence[int]) -> dict[str, Any]:
         """Leaves out each field that breaks a rule, to find the next."""
-        given = {name: values[name] for name in ORDER_FIELDS if name in values}
+        given = {name: value for name, value in values.items() if name in ORDER_DEFAULTS}
         if "metadata" in given:
             given["metadata"] = orjson.loads(given["metadata"])
         if self._layout.shopify:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
-from itertools import repeat
-from operator import attrgetter
+from itertools import chain, repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from orders.files.problems import quoted
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 from orders.queries.lines import LineRow
 
 
@@ -33,21 +34,20 @@ class Draft:
         return quoted(self.fields["reference"] or self.key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Columns of values pickle several times faster than named tuples."""
-        state = list(_values(self))
-        state[_LINES_AT] = tuple(zip(*self.lines, strict=True))
-        return _unpickled, tuple(state)
+        """Flat tuples pickle several times faster than dictionaries and named tuples."""
+        cells = tuple(chain.from_iterable(self.lines))
+        return _unpickled, (self.row, self.key, _in_order(self.fields), cells, *_the_rest(self))
 
 
-_NAMES = [attribute.name for attribute in fields(Draft)]
-_LINES_AT = _NAMES.index("lines")
-_values = attrgetter(*_NAMES)
+_in_order = itemgetter(*ORDER_FIELDS)
+_the_rest = attrgetter(*(attribute.name for attribute in fields(Draft)[4:]))
 
 
-def _unpickled(*state: Any) -> Draft:
-    draft = Draft(*state)
-    draft.lines = as_line_rows(zip(*draft.lines, strict=True))
-    return draft
+def _unpickled(
+    row: int, key: str, values: tuple[Any, ...], cells: tuple[Any, ...], *rest: Any
+) -> Draft:
+    lines = as_line_rows(zip(*[iter(cells)] * len(LINE_FIELDS), strict=True))
+    return Draft(row, key, dict(zip(ORDER_FIELDS, values, strict=True)), lines, *rest)
 
 
 def as_line_rows(values: Iterable[tuple[Any, ...]]) -> list[LineRow]:
