@@ -68,6 +68,7 @@ def make_all_kinds():
     )
     new = {"tax_date": date(2020, 7, 1), "street": "1 Quay\r\nFlat 2", "city": "1-2"}
     money = {"cash_rounding": Decimal("0.05"), "shipping_amount": -1, "discount_percent": 3}
+    new["metadata"] = {"note": '=1, "two"\n', "tags": ["007", 1.5, None, {"gift": True}]}
     make_order(*lines, **new, **money, shipping_tax_class="standard")
     lifecycle.confirm(make_order(*lines, **new, **money), actor="test")
     by_table = line(tax_rate=None)
