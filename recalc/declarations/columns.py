@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from django.db.models import Expression, prefetch_related_objects
+from django.db.models import Expression
 
+from recalc.compat.prefetch import prefetch
 from recalc.declarations import expressions
 from recalc.declarations.base import DeclaredJob, Options
 from recalc.engine.compute import NOTHING
@@ -87,13 +88,13 @@ class FunctionJob(ColumnJob[Any]):
         return self._formula(instance)
 
     @cached_property
-    def _prefetched(self) -> list[str]:
+    def _prefetched(self) -> list[list[str]]:
         paths = (Path(self.source, path) for path in self.depends_on or () if isinstance(path, str))
-        return sorted({"__".join(path.accessors) for path in paths} - {""})
+        return [path.accessors for path in paths]
 
     def load(self, keys: Sequence[Any]) -> Mapping[Any, Any]:
         instances = list(rows_of(self.source).filter(one_of("pk", keys)))
-        prefetch_related_objects(instances, *self._prefetched)
+        prefetch(instances, self._prefetched, one_of)
         return dict.fromkeys(keys) | {instance.pk: instance for instance in instances}
 
     def compute(self, data: Any) -> Mapping[str, Any]:

@@ -160,11 +160,14 @@ def _walk(job: RegisteredJob, name: str, watch: Watch | None) -> bool:
     walk = rows_of("Walk").filter(watch=name).select_for_update(skip_locked=True).first()
     if walk is None:
         return False
-    parse = job.rows.parse_key
-    ahead = _source_keys(job).filter(pk__gte=parse(walk.first), pk__lte=parse(walk.last))
+    first, last = map(job.rows.parse_key, (walk.first, walk.last))
+    ahead = _source_keys(job).filter(pk__gte=first, pk__lte=last)
     following = ahead[WALK_ROWS:].first()
     chunk = ahead if following is None else ahead.filter(pk__lt=following)
-    reached = set(chunk.filter(watch.reach(changes(name, Stage.WALKING)) if watch else Q()))
+    bounds = {"gte": first, "lte": last if following is None else following}
+    reached = set(
+        chunk.filter(watch.reach(changes(name, Stage.WALKING), **bounds) if watch else Q())
+    )
     record(job.name, map(job.key_text, touch_unlocked(job, reached, lane=Lane.BULK)))
     if following is None:
         _end_walk(name)

@@ -25,7 +25,7 @@ def encoder_of(field: "models.Field[Any, Any]") -> Encoder:
     if isinstance(field, models.JSONField):
         return partial(_json_text, (field.encoder or DjangoJSONEncoder)().default)
     if isinstance(field, models.DecimalField):
-        return partial(_rounded, field)
+        return _rounder(field)
     if isinstance(field, models.FloatField):
         return _finite
     if isinstance(field, models.DurationField):
@@ -43,12 +43,18 @@ def _json_text(default: Encoder, value: Any) -> str:
     return orjson.dumps(value, default=default, option=_JSON_OPTIONS).decode()
 
 
-def _rounded(field: "models.DecimalField[Any, Any]", value: Any) -> Decimal:
+def _rounder(field: "models.DecimalField[Any, Any]") -> Encoder:
     """Round as PostgreSQL would."""
-    number = Decimal(str(value))
-    if not number.is_finite() or abs(number) >= 10 ** (field.max_digits - field.decimal_places):
-        raise ValueError(f"{value} does not fit {field.name}.")
-    return number.quantize(Decimal(1).scaleb(-field.decimal_places), ROUND_HALF_UP, field.context)
+    limit = Decimal(1).scaleb(field.max_digits - field.decimal_places)
+    step = Decimal(1).scaleb(-field.decimal_places)
+
+    def rounded(value: Any) -> Decimal:
+        number = value if type(value) is Decimal else Decimal(str(value))
+        if not number.is_finite() or abs(number) >= limit:
+            raise ValueError(f"{value} does not fit {field.name}.")
+        return number.quantize(step, ROUND_HALF_UP, field.context)
+
+    return rounded
 
 
 def _integer(field: "models.Field[Any, Any]", value: Any) -> Any:

@@ -149,7 +149,9 @@ def _for_sqlite(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> str:
-    if not isinstance(value, Decimal | date | time):
+    if isinstance(value, Decimal):
+        return str(value)
+    if not isinstance(value, date | time):
         raise TypeError(f"A {type(value).__name__} cannot be stored.")
     return str(_for_sqlite(value) if connections[DEFAULT_DB_ALIAS].vendor == "sqlite" else value)
 

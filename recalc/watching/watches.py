@@ -14,6 +14,8 @@ from django.db.models.functions import Cast
 from recalc.watching.inbox import as_key, rows_of
 from recalc.watching.paths import Column, Hop, Model, Path, Read, table_model
 
+FEW_KEYS = 100
+
 
 @dataclass(frozen=True)
 class Lookup:
@@ -64,13 +66,22 @@ class Watch:
         keys = _related(way, _outer(way)).values(_key=Cast(last.near.attname, TextField()))
         return Q(Exists(changes.filter(key__in=keys)))
 
-    def reach(self, changes: QuerySet[Any]) -> Q:
-        """Like `covers`, but working inwards from the changes, which suits many rows."""
+    def reach(self, changes: QuerySet[Any], **bounds: Any) -> Q:
+        """Like `covers`, but working inwards from the changes, which suits many rows.
+
+        `bounds`, such as `lt=100`, are those that the caller puts on the source's key. A planner
+        does not carry them into a subquery, and would gather every reached row for each chunk.
+        """
         if self.lookup:
             return self.covers(changes)
-        keys = changes.values(_key=as_key("key", self.key[0]))
+        keys: Any = changes.values_list(as_key("key", self.key[0]), flat=True)
+        # Spelled out, a key shows the planner whether it is in every row or in few.
+        if bounds and len(few := list(keys[: FEW_KEYS + 1])) <= FEW_KEYS:
+            keys = few
         for inner, outer in zip(self.hops[:0:-1], self.hops[-2::-1], strict=True):
             rows = rows_of(inner.near.model).filter(**{f"{inner.near.attname}__in": keys})
+            if outer is self.hops[0] and outer.near.primary_key:
+                rows = rows.filter(**{f"{outer.far.attname}__{k}": v for k, v in bounds.items()})
             keys = rows.values(outer.far.attname)
         return Q(**{f"{self.hops[0].near.attname if self.hops else 'pk'}__in": keys})
 
@@ -81,7 +92,8 @@ class Watch:
         hops = self.hops or [Hop(source._meta.pk, self.key[0])]
         if key is None:
             return _related(hops, _outer(hops))
-        return _related(hops, Subquery(rows_of(source).filter(pk=key).values(hops[0].near.attname)))
+        own = rows_of(source).filter(pk=key).order_by()
+        return _related(hops, Subquery(own.values(hops[0].near.attname)[:1]))
 
 
 class _Json(models.Func):

@@ -1,6 +1,9 @@
 """The two Celery tasks. A message names a lease, and Redis holds its rows and generations."""
 
+import gc
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Event
 from typing import Any
 
@@ -15,6 +18,9 @@ from recalc.worker import execute
 from recalc.worker.sweeper import all_chores
 
 logger = logging.getLogger("recalc")
+
+# Objects made between collections. By default, those of a batch are scanned many times over.
+GC_THRESHOLD = 50_000
 
 # Set in the worker's parent, where it spares the dispatcher from polling Redis for a slot.
 slot_freed = Event()
@@ -35,7 +41,8 @@ def batch(job: str, lease: str) -> dict[str, float] | None:
     close_old_connections()
     with execute.outliving_redis(f"A batch of {job}"), reading_the_primary():
         if job in jobs:
-            return execute.run_batches(jobs[job], lease)
+            with _collecting_garbage_seldom():
+                return execute.run_batches(jobs[job], lease)
         _abandon(f"job '{job}'", lease)
     return None
 
@@ -49,6 +56,20 @@ def chore(name: str, lease: str) -> None:
             execute.run_chore(known, lease)
         else:
             _abandon(f"chore '{name}'", lease)
+
+
+@contextmanager
+def _collecting_garbage_seldom() -> Iterator[None]:
+    """Only during a batch, as the process may also run the project's own tasks."""
+    usual = gc.get_threshold()[0]
+    if not 0 < usual < GC_THRESHOLD:  # Also where another thread has raised it, and will reset it.
+        yield
+        return
+    gc.set_threshold(GC_THRESHOLD)
+    try:
+        yield
+    finally:
+        gc.set_threshold(usual)
 
 
 def _abandon(work: str, lease: str) -> None:
