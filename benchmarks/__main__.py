@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import chart, results
+from benchmarks import chart, columns, results
 from benchmarks.arena import WrongResultError
 from benchmarks.contestants import Setting, all_contestants
 from benchmarks.measures import Options, cost, delay, drain, edits
@@ -37,11 +37,13 @@ DATABASES = ("sqlite", "postgresql")
 
 def main(arguments: list[str]) -> None:
     started = time.monotonic()
-    is_wide = arguments[:1] == ["wide"]
-    given = _wide_parser().parse_args(arguments[1:]) if is_wide else _parser().parse_args(arguments)
+    suites = {"wide": (_wide_parser, _go_wide), "columns": (_columns_parser, _compare_columns)}
+    named = suites.get(arguments[0]) if arguments else None
+    parser, run = named or (_parser, _compare)
+    given = parser().parse_args(arguments[1:] if named else arguments)
     given.output.mkdir(parents=True, exist_ok=True)
     try:
-        name, report, failures = _go_wide(given) if is_wide else (*_compare(given), [])
+        name, report, failures = run(given)
     except WrongResultError as error:
         raise SystemExit(f"Wrong results. {error}") from None
     command = shlex.join(["python", "-m", "benchmarks", *arguments])
@@ -65,7 +67,13 @@ def _go_wide(given: argparse.Namespace) -> tuple[str, str, list[str]]:
     return "-".join(["wide", *given.sweeps]), report, failures
 
 
-def _compare(given: argparse.Namespace) -> tuple[str, str]:
+def _compare_columns(given: argparse.Namespace) -> tuple[str, str, list[str]]:
+    names, carts = given.contestants or columns.SHARES, given.orders or columns.CARTS
+    rows = columns.measure(names, carts, given.rounds, whole=given.whole)
+    return "columns", results.markdown(rows), []
+
+
+def _compare(given: argparse.Namespace) -> tuple[str, str, list[str]]:
     known = all_contestants()
     for name, setting in given.setting:
         known[name].setting, known[name].delay_setting = setting, None
@@ -89,15 +97,21 @@ def _compare(given: argparse.Namespace) -> tuple[str, str]:
         (given.output / f"{name}.json").write_text(json.dumps(samples, indent=1))
     ran = [one for one in contestants if any(one.name in row.samples for row in rows)]
     legend = "\n".join(f"- {contestant.describe()}" for contestant in ran)
-    return name, (
-        f"Each figure is the median of {given.rounds} round(s), with the range in brackets.\n\n"
-        f"{results.markdown(rows)}\n\nContestants, as workers x concurrency:\n\n{legend}"
+    return (
+        name,
+        (
+            f"Each figure is the median of {given.rounds} round(s), with the range in brackets.\n\n"
+            f"{results.markdown(rows)}\n\nContestants, as workers x concurrency:\n\n{legend}"
+        ),
+        [],
     )
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = _common_parser("python -m benchmarks")
-    parser.epilog = "`python -m benchmarks wide` times each feature."
+    parser.epilog = (
+        "`python -m benchmarks wide` times each feature, and `columns` the engine alone."
+    )
     add = parser.add_argument
     measures = f"any of {', '.join(MEASURES)}; default: all but tune"
     add("measures", nargs="*", type=_one_of(MEASURES), help=measures)
@@ -116,6 +130,14 @@ def _wide_parser() -> argparse.ArgumentParser:
     add("sweeps", nargs="*", type=_one_of(sweeps.SWEEPS), help=f"any of {', '.join(sweeps.SWEEPS)}")
     add("--database", choices=DATABASES, help="default: both, and for scale PostgreSQL")
     add("--only", action="append", default=[], help="only features with this text in their name")
+    return parser
+
+
+def _columns_parser() -> argparse.ArgumentParser:
+    parser = _common_parser("python -m benchmarks columns")
+    add = parser.add_argument
+    add("contestants", nargs="*", type=_one_of(columns.SHARES), help=", ".join(columns.SHARES))
+    add("--whole", action="store_true", help="run the peers on all carts, not on a part")
     return parser
 
 

@@ -123,9 +123,9 @@ class Arena(Stack):
     def cpu_seconds(self) -> dict[str, float]:
         """The processor time used so far by each part of the system."""
         return {
-            "programs": sum(map(_cpu_seconds, self.processes)),
-            "PostgreSQL": _cpu_seconds(self.postgres.process),
-            "Redis": _cpu_seconds(self.redis.process),
+            "programs": sum(map(cpu_seconds_of, self.processes)),
+            "PostgreSQL": cpu_seconds_of(self.postgres.process),
+            "Redis": cpu_seconds_of(self.redis.process),
         }
 
     def cpu_us_each(self, before: Mapping[str, float], items: int) -> dict[str, float]:
@@ -134,7 +134,7 @@ class Arena(Stack):
         }
 
 
-def _cpu_seconds(process: Process) -> float:
+def cpu_seconds_of(process: Process) -> float:
     seconds = 0.0
     with suppress(psutil.NoSuchProcess):
         for member in psutil.Process(process.pid), *process.children():

@@ -28,6 +28,14 @@ def benchmarks(output, *arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+def test_both_kinds_of_column_job_are_measured_and_right(postgresql, tmp_path):
+    benchmarks(tmp_path, "columns", "annotated", "derived", "--orders=3000")
+
+    report = (tmp_path / "columns.md").read_text()
+    assert "Carts a second, annotated" in report
+    assert "Carts a second, derived" in report
+
+
 def test_the_generator_the_oracle_and_the_product_agree(make_stack):
     stack = make_stack()
     settled = data.populate(stack, 200, lines=data.REAL, settled=True)
