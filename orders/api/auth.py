@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple, cast
 
 import sqlalchemy as sa
@@ -16,7 +16,9 @@ from django.http import HttpRequest, HttpResponse
 from ninja.security import HttpBearer
 
 from orders.api.problems import Problem, respond
+from orders.editing import Guard
 from orders.models.tokens import Token, digest_of
+from recalc.outages import is_outage
 from recalc.sql import PreparedStatement, table_of
 
 View = Callable[..., HttpResponse]
@@ -28,15 +30,21 @@ class Caller(NamedTuple):
     user_id: int
     # How the history names this caller.
     actor: str
+    # For a token that is only known from an earlier request, the two ways to check it.
+    guard: Guard | None = None
+    look_up: "Callable[[], Caller] | None" = None
 
 
 class BearerToken(HttpBearer):
     openapi_description = "From `manage.py create_token NAME`, or from API tokens in the admin."
 
-    def __init__(self, permission: str) -> None:
+    def __init__(self, permission: str, *, with_the_edit: bool) -> None:
         super().__init__()
         self.permission = permission
         self.app_label, self.codename = permission.split(".")
+        self._with_the_edit = with_the_edit
+        # By digest, the tokens that were good when last used.
+        self._known: dict[str, Caller] = {}
 
     def __call__(self, request: HttpRequest) -> Caller:
         scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
@@ -45,7 +53,13 @@ class BearerToken(HttpBearer):
         return self.authenticate(request, secret.strip())
 
     def authenticate(self, request: HttpRequest, token: str) -> Caller:
-        rows = _token(digest=digest_of(token), app_label=self.app_label, codename=self.codename)
+        digest = digest_of(token)
+        return self._known.get(digest) or self.look_up(digest)
+
+    def look_up(self, digest: str) -> Caller:
+        self._known.pop(digest, None)
+        parameters = {"digest": digest, "app_label": self.app_label, "codename": self.codename}
+        rows = _token(**parameters)
         if not rows:
             detail = "The token is unknown or revoked, or its user is inactive."
             raise Problem(401, detail, _CHALLENGE)
@@ -54,11 +68,40 @@ class BearerToken(HttpBearer):
             raise Problem(403, "The token is read-only.")
         if not permitted:
             raise Problem(403, f"The token's user lacks the permission {self.permission}.")
-        return Caller(user_id, f"{name} (API)")
+        caller = Caller(user_id, f"{name} (API)")
+        if self._with_the_edit:
+            guard = Guard(_token, tuple(parameters.items()), rows[0])
+            self._known[digest] = caller._replace(
+                guard=guard, look_up=partial(self.look_up, digest)
+            )
+        return caller
 
 
-def requires(permission: str) -> BearerToken:
-    return BearerToken(permission)
+def requires(permission: str, *, with_the_edit: bool = False) -> BearerToken:
+    """`with_the_edit` is for a view that does nothing but `idempotency.submit`.
+
+    A token that was good last time is then checked in the edit's own first round trip, or by
+    `verify` before any other answer.
+    """
+    return BearerToken(permission, with_the_edit=with_the_edit)
+
+
+def verify(request: HttpRequest) -> None:
+    """Check the token now, unless it was checked on arrival."""
+    known: Caller | None = getattr(request, "auth", None)
+    if known and known.look_up:
+        request.auth = None  # type: ignore[attr-defined]
+        request.auth = known.look_up()  # type: ignore[attr-defined]
+
+
+def refuse(request: HttpRequest, error: Any) -> HttpResponse:
+    """Like `respond`, but a bad token is the first thing to be told."""
+    try:
+        if not is_outage(error):
+            verify(request)
+    except Exception as denial:
+        return respond(request, denial)
+    return respond(request, error)
 
 
 def token_required(permission: str) -> Callable[[View], View]:

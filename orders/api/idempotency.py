@@ -15,7 +15,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from orders import editing, limits
-from orders.api.auth import View, caller
+from orders.api.auth import View, caller, verify
 from orders.editing import answers
 from orders.errors import InvalidEditError
 from recalc import BacklogFullError
@@ -39,20 +39,33 @@ def submit(
 
     `respond` makes no query, and raises if the request is refused.
     """
-    key, actor = _identify(request, arguments), caller(request).actor
+    key, sender = _identify(request, arguments), caller(request)
+    response: HttpResponse | None = None
 
     def answer(results: list[editing.Result]) -> editing.Answer | None:
+        nonlocal response
+        response = None  # of an earlier try
         with suppress(*editing.REFUSALS):
-            return key and _answer(key, respond(results))
-        return None
+            response = respond(results)
+        return _answer(key, response) if key and response else None
 
     try:
-        outcome = editing.submit(editing.Submission(changes, actor, key=key, answer=answer))
+        outcome = editing.submit(
+            editing.Submission(changes, sender.actor, None, key, answer, sender.guard)
+        )
     except BacklogFullError:
+        verify(request)
         if key and (first := answers.find(key)):
             return _replay(key, first)
         raise
-    return _replay(key, outcome) if isinstance(outcome, editing.Answer) else respond(outcome)
+    if isinstance(outcome, editing.GuardFailed):
+        verify(request)  # raises, unless the token has only been renamed or the like
+        return submit(request, arguments, changes, respond)
+    return (
+        _replay(key, outcome)
+        if isinstance(outcome, editing.Answer)
+        else response or respond(outcome)
+    )
 
 
 def once(

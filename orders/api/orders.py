@@ -26,13 +26,14 @@ from recalc.sql import snapshot
 
 router = Router(tags=["Orders"], auth=requires("orders.view_order"))
 may_change = requires("orders.change_order")
+may_edit = requires("orders.change_order", with_the_edit=True)
 
 
 class Seen(BaseModel):
     total: Annotated[Total | None, Field(description="Confirm at this total, or get 412.")] = None
 
 
-@router.patch("/orders/{id}/lines", response={202: schemas.AcceptedLines}, auth=may_change)
+@router.patch("/orders/{id}/lines", response={202: schemas.AcceptedLines}, auth=may_edit)
 def edit_lines(request: HttpRequest, id: Path[Id], edit: Body[LinesEdit]) -> HttpResponse:
     """Add, update and remove lines, all or nothing."""
     return _update(request, {"id": id, "edit": edit}, editing.Update(id, **edit), tell_added=True)
@@ -60,7 +61,7 @@ def get_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
     return _whole_order(id)
 
 
-@router.patch("/orders/{id}", response={202: schemas.Accepted}, auth=may_change)
+@router.patch("/orders/{id}", response={202: schemas.Accepted}, auth=may_edit)
 def edit_order(request: HttpRequest, id: Path[Id], fields: Body[OrderUpdate]) -> HttpResponse:
     """Change the fields that are given. Null clears an optional one."""
     return _update(request, {"id": id, "fields": fields}, editing.Update(id, fields))
@@ -74,7 +75,7 @@ def delete_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
     return no_content()
 
 
-@router.post("/orders/{id}/recalculate", response={202: schemas.Accepted}, auth=may_change)
+@router.post("/orders/{id}/recalculate", response={202: schemas.Accepted}, auth=may_edit)
 def recalculate_order(request: HttpRequest, id: Path[Id]) -> HttpResponse:
     """Price the order again without waiting for quiet. This also retries a failed order."""
     return _update(request, {"id": id}, editing.Update(id, recalculate=True))

@@ -6,10 +6,10 @@ from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import Swagger
 
 from orders.api import edits, events, orders, rates, totals
-from orders.api.auth import requires
+from orders.api.auth import refuse, requires
 from orders.api.openapi import DocumentedAPI
 from orders.api.parsing import ExactParser
-from orders.api.problems import Problem, respond
+from orders.api.problems import Problem
 
 api = DocumentedAPI(
     title="order-recalc",
@@ -21,7 +21,7 @@ api = DocumentedAPI(
     docs=Swagger({"validatorUrl": None}),  # or the page would call swagger.io
 )
 for kind in (Exception, Http404, HttpError, ValidationError):
-    api.add_exception_handler(kind, respond)
+    api.add_exception_handler(kind, refuse)
 
 api.add_router("", orders.router)
 api.add_router("", edits.router)

@@ -4,7 +4,17 @@ A change goes from `edit` to `commit`, by way of `sharing` if it is small. There
 reads, `plan` applies it in memory, and `commit` writes the plan.
 """
 
-from orders.editing.changes import Answer, Create, Edit, Key, Result, Submission, Update
+from orders.editing.changes import (
+    Answer,
+    Create,
+    Edit,
+    Guard,
+    GuardFailed,
+    Key,
+    Result,
+    Submission,
+    Update,
+)
 from orders.editing.edit import create_order, edit_order, recalculate, saved, submit
 from orders.editing.plan import REFUSALS
 
@@ -13,6 +23,8 @@ __all__ = [
     "Answer",
     "Create",
     "Edit",
+    "Guard",
+    "GuardFailed",
     "Key",
     "Result",
     "Submission",

@@ -8,6 +8,7 @@ from orders.editing.rules import Values
 from orders.models.orders import LINE_DEFAULTS, ORDER_DEFAULTS
 from orders.queries.lines import LineRow, as_row
 from recalc import Lane
+from recalc.sql import Row, Statement
 
 
 class Create(NamedTuple):
@@ -71,6 +72,18 @@ class Answer(NamedTuple):
     body: str
 
 
+class Guard(NamedTuple):
+    """A query that must still give this one row. It travels with the write path's own reads."""
+
+    statement: Statement
+    parameters: tuple[tuple[str, Any], ...]
+    row: Row
+
+
+class GuardFailed:
+    """The submission was not tried."""
+
+
 class Submission(NamedTuple):
     """One caller's changes. They apply in order, and each is all or nothing by itself."""
 
@@ -81,10 +94,11 @@ class Submission(NamedTuple):
     key: Key | None = None
     # Makes the answer to save under the key, with the changes. `None` leaves the key unused.
     answer: Callable[[list[Result]], Answer | None] = lambda _: None
+    guard: Guard | None = None
 
 
 # A result for each change, or else the answer that the submission's key has had before.
-Outcome = list[Result] | Answer
+Outcome = list[Result] | Answer | GuardFailed
 
 
 def complete_lines(lines: Sequence[Values], currency: str, path: str) -> list[LineRow]:

@@ -10,7 +10,7 @@ from typing import Any
 from django.db import IntegrityError, transaction
 
 from orders.editing import answers, history
-from orders.editing.changes import Outcome, Result, Submission
+from orders.editing.changes import GuardFailed, Outcome, Result, Submission
 from orders.editing.load import Loader, LockedOrder
 from orders.editing.plan import Plan
 from orders.errors import OrderBusyError
@@ -53,6 +53,8 @@ def commit(
 
 
 def _save(db: Pipeline, submissions: Sequence[Submission], *, wait: bool) -> list[Outcome]:
+    guards = {each.guard for each in submissions if each.guard}
+    guarded = {guard: db.send(guard.statement, **dict(guard.parameters)) for guard in guards}
     loader = Loader(db, [change for each in submissions for change in each.changes], wait=wait)
     # After the locks, so that a retry which has waited for its first try finds the answer.
     earlier = answers.request(db, [each.key for each in submissions if each.key])
@@ -60,14 +62,17 @@ def _save(db: Pipeline, submissions: Sequence[Submission], *, wait: bool) -> lis
     known, new = answers.by_key(earlier), {}
 
     outcomes: list[Outcome] = []
-    for changes, actor, _, key, answer in submissions:
+    for changes, actor, _, key, answer, guard in submissions:
+        if guard and guarded[guard] != [guard.row]:
+            outcomes.append(GuardFailed())
+            continue
         if key and (first := known.get((key.caller_id, key.key))):
             outcomes.append(first)
             continue
         results = [plan.apply(change, actor) for change in changes]
         outcomes.append(results)
-        # A submission that only met locks will be sent again.
-        if key and not _only_met_locks(results) and (first := answer(results)):
+        # A submission that only met locks will be sent again, and so must not use up its key.
+        if key and (first := answer(results)) and not _only_met_locks(results):
             known[key.caller_id, key.key] = new[key] = first
 
     _write_orders(db, plan)
@@ -104,8 +109,12 @@ def _write_lines(db: Pipeline, plan: Plan) -> None:
     if plan.removed_lines:
         db.send(_delete_lines, ids=as_json(plan.removed_lines))
     if plan.updated_lines:
-        rows = zip(*columns(plan.updated_lines).values(), strict=True)
-        _send(db, updating(Line, LINE_FIELDS), list(rows))
+        # One field, such as the quantity, is common enough for a statement of its own.
+        names = (
+            tuple(plan.updated_line_fields) if len(plan.updated_line_fields) == 1 else LINE_FIELDS
+        )
+        rows = zip(*itemgetter("id", *names)(columns(plan.updated_lines)), strict=True)
+        _send(db, updating(Line, names), list(rows))
     if plan.added_lines:
         owners = [order.id for order in plan.added_lines.values()]
         _insert(db, Line, columns(plan.added_lines) | {"order_id": owners})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db import OperationalError, connection
 
-from orders.editing.changes import Answer, Create, Edit, Outcome, Result, Submission, Update
+from orders.editing.changes import Create, Edit, Outcome, Result, Submission, Update
 from orders.editing.commit import commit
 from orders.editing.rules import Values
 from orders.editing.sharing import shared_commits
@@ -65,7 +65,7 @@ def saved(result: Result) -> Edit:
 
 def _submit_one(change: Create | Update, actor: str) -> Edit:
     outcome = submit(Submission([change], actor))
-    assert not isinstance(outcome, Answer)  # noqa: S101 - it had no key
+    assert isinstance(outcome, list)  # noqa: S101 - it had no key and no guard
     return saved(outcome[0])
 
 

@@ -39,6 +39,7 @@ class Plan:
         self.renamed: set[int] = set()
         self.added_lines: dict[int, LockedOrder] = {}
         self.updated_lines: dict[int, LockedOrder] = {}
+        self.updated_line_fields: set[str] = set()
         self.removed_lines: list[int] = []
         self.history: list[Row] = []
         # How many generations each order gains, and which are in a hurry or really differ.
@@ -103,16 +104,14 @@ class Plan:
 
         if changed:
             self._set_fields(order, fields)
-        order.lines |= updated
-        self.updated_lines |= dict.fromkeys(updated, order)
-        removed = self._remove_lines(order, change.remove)
-        added = self._add_lines(order, new_lines)
-        details = {
-            "fields": changed,
-            "added": history.describe_lines(zip(added, new_lines, strict=True)),
-            "updated": told,
-            "removed": history.describe_lines(removed.items()),
-        }
+        details: dict[str, Any] = {"fields": changed, "updated": told}
+        self._update_lines(order, updated, told)
+        if change.remove:
+            details["removed"] = history.describe_lines(
+                self._remove_lines(order, change.remove).items()
+            )
+        if added := self._add_lines(order, new_lines) if new_lines else []:
+            details["added"] = history.describe_lines(zip(added, new_lines, strict=True))
         self._record(order, actor, "recalculated" if change.recalculate else "edited", details)
         if change.recalculate:
             self.hurried.add(order.id)
@@ -136,6 +135,12 @@ class Plan:
         order.line_count += len(added)
         self.added_lines |= dict.fromkeys(added, order)
         return list(added)
+
+    def _update_lines(self, order: LockedOrder, lines: Lines, told: list[dict[str, Any]]) -> None:
+        order.lines |= lines
+        for each in told:
+            self.updated_lines[each["id"]] = order
+            self.updated_line_fields.update(each["fields"])
 
     def _remove_lines(self, order: LockedOrder, line_ids: Sequence[int]) -> Lines:
         for line_id in line_ids:

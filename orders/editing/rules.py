@@ -69,6 +69,8 @@ def _merge(
 ) -> dict[str, Any]:
     new = {**old, **changes}
     for pair in pairs:
+        if pair[0] not in changes and pair[1] not in changes:
+            continue
         given = [name for name in pair if changes.get(name) not in (None, defaults[name])]
         if len(given) > 1:
             raise InvalidEditError(prefix + pair[1], f"Give {pair[0]} or {pair[1]}, not both.")

@@ -98,7 +98,7 @@ class SharedCommits:
                     ticket.outcome = error
             return
         for ticket, outcome in zip(tickets, outcomes, strict=True):
-            if not isinstance(outcome[0], OrderBusyError):
+            if not (isinstance(outcome, list) and isinstance(outcome[0], OrderBusyError)):
                 ticket.outcome = outcome
 
     def _hand_over(self, leader: _Ticket) -> None:

@@ -26,7 +26,7 @@ def save(steps: list[Step], actor: str) -> None:
             raise OrderChangedError("Someone else is changing the same orders.")
         try:
             results = editing.submit(editing.Submission(changes, actor, Lane.BULK))
-            ids = [editing.saved(result).id for result in results]  # type: ignore[arg-type]
+            ids = [editing.saved(result).id for result in results]  # type: ignore[arg-type, union-attr]
             created = dict(zip(ids, new, strict=False))
             if keys := [(key, step.draft.key) for key, step in created.items() if step.draft.key]:
                 insert_many(ImportKey, ("order_id", "key"), keys)

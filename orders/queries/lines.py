@@ -7,6 +7,7 @@ from collections import namedtuple
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 from orders.models import Line
@@ -22,21 +23,24 @@ LineRow: Any = row_type("LineRow", LINE_FIELDS)
 
 PLACES = places_of(Line)
 
+_in_order = itemgetter(*LINE_FIELDS)
+_to_decimal = lru_cache(maxsize=10_000)(money.to_decimal)
+
 
 def as_values(line: LineRow) -> dict[str, Any]:
     """With the model's own types."""
-    return _scaled(line._asdict(), money.to_decimal)
+    return _scaled(dict(zip(LINE_FIELDS, line, strict=True)), _to_decimal)
 
 
 def as_row(values: Mapping[str, Any]) -> LineRow:
-    return LineRow(**_scaled(values, money.to_fixed))
+    return LineRow._make(_in_order(_scaled(dict(values), money.to_fixed)))
 
 
-def _scaled(values: Mapping[str, Any], scale: Any) -> dict[str, Any]:
-    return {
-        name: scale(value, PLACES[name]) if name in PLACES and value is not None else value
-        for name, value in values.items()
-    }
+def _scaled(values: dict[str, Any], scale: Any) -> dict[str, Any]:
+    for name, places in PLACES.items():
+        if values[name] is not None:
+            values[name] = scale(values[name], places)
+    return values
 
 
 def amount_of(line: LineRow, currency: str) -> int:

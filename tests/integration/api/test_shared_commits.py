@@ -4,14 +4,16 @@ from functools import partial
 from threading import Event
 
 import pytest
+from django.contrib.auth.models import User
 from django.db import OperationalError, connection
+from django.utils import timezone
 
 from orders.editing import sharing
 from orders.editing.plan import Plan
 from orders.editing.sharing import shared_commits
-from orders.models import Change, Line, Order
+from orders.models import Change, Line, Order, Token
 from recalc.testing import settle
-from tests.support.api import LINE, at_once, problem
+from tests.support.api import LINE, Api, at_once, create_token, problem
 from tests.support.engine import Elsewhere, counter
 from tests.support.locks import LOCKS, holding
 from tests.support.sharing import queued
@@ -190,3 +192,37 @@ def test_an_edit_that_finds_the_queue_full_commits_alone(api, monkeypatch):
     monkeypatch.undo()
     adding(api, order)()
     assert sharing.waits.read()["full"] == 1
+
+
+@pytest.mark.parametrize(
+    ("withdraw", "status"),
+    [
+        (lambda: Token.objects.filter(name="tests").update(revoked_at=timezone.now()), 401),
+        (lambda: User.objects.filter(username="api.tests").update(is_active=False), 401),
+        (lambda: Token.objects.filter(name="tests").update(read_only=True), 403),
+        (lambda: User.groups.through.objects.filter(user__username="api.tests").delete(), 403),
+    ],
+)
+@pytest.mark.parametrize(
+    ("body", "key"),
+    [({"add": [LINE]}, "new"), ({"add": [LINE]}, "used"), ("{", "new"), ([], "new")],
+)
+def test_a_token_that_was_good_a_moment_ago_gets_nothing(api, withdraw, status, body, key):
+    other, order = Api(create_token("other")), api.create()
+    assert adding(api, order, idempotency_key="used")().status_code == 202
+    withdraw()
+
+    edit = partial(api.patch, f"{order}/lines", body, idempotency_key=key)
+    refused, accepted = together(edit, adding(other, order))
+
+    problem(refused, status)
+    assert accepted.json()["generation"] == 3
+    assert Line.objects.count() == 3
+
+
+def test_a_renamed_token_edits_under_its_new_name(api):
+    order = api.create()
+    adding(api, order)()
+    Token.objects.update(name="renamed")
+    assert adding(api, order)().json()["generation"] == 3
+    assert Change.objects.get(generation=3).actor == "renamed (API)"
