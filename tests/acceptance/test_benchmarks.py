@@ -75,11 +75,12 @@ def test_the_load_client_reports_each_answer(stack):
 @pytest.mark.usefixtures("postgresql")
 def test_our_side_of_the_comparison_runs(tmp_path):
     options = "--contestants=ours", "--orders=150", "--seconds=0.5"
-    benchmarks(tmp_path, "drain", "edits", "idle", *options)
-    samples = json.loads((tmp_path / "drain-edits-idle.json").read_text())
-    assert len(samples) == 7
+    benchmarks(tmp_path, "drain", "edits", "distance", "idle", *options)
+    samples = json.loads((tmp_path / "drain-edits-distance-idle.json").read_text())
+    assert len(samples) == 11
+    assert 3 <= samples["… its round trips to PostgreSQL and Redis"]["ours"][0] <= 4
     assert all(list(row) == ["ours"] and row["ours"][0] > 0 for row in samples.values())
-    assert "not measured" in (tmp_path / "drain-edits-idle.md").read_text()
+    assert "not measured" in (tmp_path / "drain-edits-distance-idle.md").read_text()
 
 
 @pytest.mark.usefixtures("postgresql")
