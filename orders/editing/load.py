@@ -16,8 +16,9 @@ from orders.errors import TooManyLinesError
 from orders.models import Line, Order, Totals
 from orders.models.orders import ORDER_FIELDS
 from orders.queries import read
+from orders.queries.damage import blank_unreadable
 from orders.queries.lines import LineRow
-from recalc.sql import Pipeline, Row, Statement, among, as_json, table_of
+from recalc.sql import Pipeline, Row, Statement, TolerantStatement, among, as_json, table_of
 
 
 @dataclass(slots=True)
@@ -80,6 +81,8 @@ class Loader:
             order_id: LockedOrder(order_id, status, dict(zip(ORDER_FIELDS, values, strict=True)))
             for order_id, status, *values in self._orders
         }
+        for locked in orders.values():
+            blank_unreadable(locked.fields)  # as readers show them, so that an edit can repair it
         locked_totals, busy = {order_id for (order_id,) in self._totals}, set()
         for order_id, generation, has_totals, line_count in self._generations:
             order = orders.get(order_id)
@@ -133,7 +136,7 @@ def _attach(lines: list[Row], orders: dict[int, LockedOrder]) -> None:
 
 def _locking(rows: sa.Select[Any], wait: bool) -> Statement:
     # FOR NO KEY UPDATE, which does not block the checks of foreign keys.
-    return Statement(lambda: rows.with_for_update(key_share=True, skip_locked=not wait))
+    return TolerantStatement(lambda: rows.with_for_update(key_share=True, skip_locked=not wait))
 
 
 @cache

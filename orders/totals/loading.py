@@ -41,10 +41,12 @@ def load_orders(ids: Sequence[int], *, with_memos: bool = False) -> dict[int, Pr
 
 def load_rates(orders: Collection[OrderInput]) -> Rates:
     countries = as_json({order.country for order in orders} | {""})
-    tax = map(TableRate._make, _tax_rates(countries=countries))
+    rows = _settings_and_tax_rates(countries=countries)
+    tax = (TableRate._make(rate) for _, _, *rate in rows if rate[0] is not None)
+    provider, rounding, *_ = rows[0]
     by_method = any(order.shipping_method for order in orders)
     shipping = map(Tariff._make, _shipping_rates(countries=countries) if by_method else ())
-    return Rates(tax, shipping, today(), next(map(PricedBy._make, _priced_by()), None))
+    return Rates(tax, shipping, today(), PricedBy(provider, rounding) if provider else None)
 
 
 def _with_terms(lines: list[Any]) -> list[Any]:
@@ -88,12 +90,6 @@ def _terms() -> sa.ClauseElement:
 
 
 @Statement
-def _priced_by() -> sa.ClauseElement:
-    recorded = table_of(PricingSettings).c
-    return sa.select(recorded.provider, recorded.tax_rounding)
-
-
-@Statement
 def _orders() -> sa.ClauseElement:
     order = table_of(Order).c
     return sa.select(
@@ -125,16 +121,23 @@ def _memos() -> sa.ClauseElement:
 
 
 @Statement
-def _tax_rates() -> sa.ClauseElement:
-    rate = table_of(TaxRate).c
+def _settings_and_tax_rates() -> sa.ClauseElement:
+    """Together, which spares each batch a round trip. There is a row even if both are missing."""
+    settings, rates = table_of(PricingSettings), table_of(TaxRate)
+    recorded, rate = settings.c, rates.c
+    one_row = sa.select(sa.literal_column("1")).subquery()
     return sa.select(
+        recorded.provider,
+        recorded.tax_rounding,
         rate.country,
         rate.region,
         rate.tax_class,
         fixed_point(rate.rate, PERCENT_PLACES),
         rate.name,
         rate.valid_from,
-    ).where(among(rate.country, "countries"))
+    ).select_from(
+        one_row.outerjoin(settings, sa.true()).outerjoin(rates, among(rate.country, "countries"))
+    )
 
 
 @Statement

@@ -23,6 +23,7 @@ from tests.support.engine import (
     advance,
     claim,
     counter,
+    drain_now,
     due_at,
     expire_leases,
     pass_quiet_window,
@@ -181,6 +182,7 @@ def test_a_sweep_crosses_thousands_of_rows_that_redis_knows(policy):
 def test_an_endless_sweep_starts_over_for_rows_committed_behind_it(policy, monkeypatch):
     policy(batch_size=2)
     first, *_ = Order.objects.bulk_create(Order(currency="EUR") for _ in range(600))
+    drain_now()
     sweep_now()
     run_due()
     atomic(totals_job.touch_many)([first.pk], lane=Lane.BULK)
