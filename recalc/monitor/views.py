@@ -3,11 +3,12 @@
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from recalc.monitor.health import database_state, workers_running
 from recalc.monitor.metrics import render, render_database_down
 from recalc.monitor.overview import look
+
+METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @require_safe
@@ -35,8 +36,8 @@ def readyz(request: HttpRequest) -> HttpResponse:
 @require_safe
 @never_cache
 def metrics(request: HttpRequest) -> HttpResponse:
-    return HttpResponse(render(look()), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(render(look()), METRICS_TYPE)
 
 
 def database_down_metrics() -> HttpResponse:
-    return HttpResponse(render_database_down(), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(render_database_down(), METRICS_TYPE)
