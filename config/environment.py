@@ -3,11 +3,10 @@
 import os
 import re
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from recalc.conf import AnyCase, Flag, Settings
+from recalc.conf import AnyCase, Flag, Settings, hosts_of
 from recalc.schedule.address import Address
 
 # Kubernetes sets these for a service that is named "orders" or "recalc-web".
@@ -34,13 +33,7 @@ def _url(*schemes: str) -> AfterValidator:
         url = url.strip()
         if not url.startswith(prefixes):
             raise ValueError(f"It must start with {' or '.join(prefixes)}")
-        try:
-            for host in urlsplit(url).netloc.rpartition("@")[2].split(","):
-                _ = urlsplit(f"//{host}").port
-        except ValueError:
-            raise ValueError(
-                "No valid host and port. In a password, write / as %2F, ? as %3F and # as %23"
-            ) from None
+        hosts_of(url)
         return url
 
     return AfterValidator(check)

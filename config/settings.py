@@ -13,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from config.datadir import DataDir
 from config.environment import Environment, app_settings, variables
+from recalc.conf import split_url
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Order] run
 
@@ -71,7 +72,7 @@ if _env.behind_tls_proxy:
 # Database
 
 _database: dict[str, Any] = (
-    environ.Env.db_url_config(_env.database_url)
+    environ.Env.db_url_config(split_url(_env.database_url))
     if _env.database_url
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(_data.private_file("db.sqlite3"))}
 )

@@ -2,11 +2,13 @@
 
 import gc
 import logging
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import django
 from django.apps import apps
 from django.conf import settings
+
+from recalc.conf import split_url
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +35,7 @@ def describe_database() -> str:
 
 def describe_redis() -> str:
     """Return Redis's address without the credentials, which may also be in the query."""
-    url = urlsplit(settings.RECALC_REDIS_URL)
+    url = split_url(settings.RECALC_REDIS_URL)
     return url.netloc.rpartition("@")[2] + unquote(url.path)
 
 

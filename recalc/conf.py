@@ -3,10 +3,12 @@
 A field `quiet_ms` of a class whose prefix is `RECALC_` is the setting `RECALC_QUIET_MS`.
 """
 
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self
+from urllib.parse import ParseResult, urlparse
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -57,3 +59,21 @@ class Settings(BaseModel):
 @receiver(setting_changed)
 def _forget_settings(**_: Any) -> None:
     Settings.configured.cache_clear()
+
+
+def split_url(url: str) -> ParseResult:
+    """Recent versions of `urlparse` refuse a list of hosts that has an IPv6 address in it."""
+    scheme, _, rest = url.partition("://")
+    netloc = re.split("[/?#]", rest, maxsplit=1)[0]
+    return urlparse(f"{scheme}://host{rest.removeprefix(netloc)}")._replace(netloc=netloc)
+
+
+def hosts_of(url: str) -> list[tuple[str, int | None]]:
+    """Each host and port of a URL that may list several."""
+    listed = split_url(url).netloc.rpartition("@")[2].split(",")
+    try:
+        return [(h.hostname or "", h.port) for h in (urlparse(f"//{host}") for host in listed)]
+    except ValueError:
+        raise ValueError(
+            "No valid host and port. In a password, write / as %2F, ? as %3F and # as %23"
+        ) from None

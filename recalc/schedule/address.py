@@ -8,11 +8,13 @@ redis+sentinel://:PASSWORD@HOST:26379,HOST:26379/SERVICE/0?sentinel_password=PAS
 import re
 from dataclasses import dataclass, field
 from typing import Any, Self
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote
 
 from kombu.transport.redis import Channel
 from redis import ConnectionPool, Redis, RedisError, Sentinel
 from redis.connection import URL_QUERY_ARGUMENT_PARSERS, parse_url
+
+from recalc.conf import hosts_of, split_url
 
 SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel")
 SENTINEL_PORT = 26379
@@ -39,8 +41,8 @@ class Address:
         if scheme not in SCHEMES:
             raise ValueError(f"It must start with {' or '.join(f'{s}://' for s in SCHEMES)}")
         plain_scheme, _, by_sentinel = scheme.partition("+")
-        hosts = _hosts(url)
-        parts = urlsplit(url)
+        hosts = hosts_of(url)
+        parts = split_url(url)
         query = dict(parse_qsl(parts.query))
         login = {to: query.pop(n) for n, to in SENTINEL_LOGIN.items() if by_sentinel and n in query}
         for name, value in query.items():
@@ -104,17 +106,6 @@ class Address:
     def _for_sentinels(self, options: dict[str, Any]) -> dict[str, Any]:
         shared = {n: v for n, v in options.items() if n.startswith("socket_") or n == "retry"}
         return shared | self.sentinel_login | self._tls_options() | {"ssl": self.tls}
-
-
-def _hosts(url: str) -> list[tuple[str, int | None]]:
-    """`urlsplit` alone would take a list of hosts for one bad one."""
-    try:
-        listed = urlsplit(url).netloc.rpartition("@")[2].split(",")
-        return [(h.hostname or "", h.port) for h in (urlsplit(f"//{host}") for host in listed)]
-    except ValueError:
-        raise ValueError(
-            "No valid host and port. In a password, write / as %2F, ? as %3F and # as %23"
-        ) from None
 
 
 def _check_option(scheme: str, name: str, value: str) -> None:
