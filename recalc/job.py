@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.db import connection, models, transaction
@@ -44,8 +44,6 @@ class Job(ABC, Generic[Input]):
     version = ""
     # Whether rows are frozen, so that the database must refuse writes to their inputs.
     freezes = False
-    # The source's own fields that hold the result. With none, the model's fields do.
-    columns: Sequence[str] = ()
 
     # These override the settings of the same names.
     quiet_ms: int | None = None
@@ -58,10 +56,6 @@ class Job(ABC, Generic[Input]):
 
     # Result fields that are stored, but whose change alone is no news for `on_change`.
     memo_fields: tuple[str, ...] = ()
-
-    @property
-    def source(self) -> Model:
-        return cast("Model", self.model._meta.pk.related_model)
 
     @abstractmethod
     def load(self, keys: Sequence[Any]) -> Mapping[Any, Input]:
@@ -93,17 +87,17 @@ class Job(ABC, Generic[Input]):
         return ()
 
     def frozen_message(self, key: Any) -> str:
-        return f"{self.source._meta.object_name} {key} is frozen, and cannot be changed."
+        return f"{self._engine.source._meta.object_name} {key} is frozen, and cannot be changed."
 
     # Where rows stand
 
     def state(self, row: Any) -> State:
         """Takes a key or an instance. One that was loaded before its result is pending."""
         is_instance = isinstance(row, models.Model)
-        columns = self.columns if is_instance else ()
-        rows = inbox.rows_of(self.source).filter(pk=row.pk if is_instance else row)
-        names = [self.source._meta.get_field(name).attname for name in columns]  # type: ignore[union-attr]
-        found, *stored = rows.values_list(state.state_expression(self._engine), *names).get()
+        job = self._engine
+        rows = inbox.rows_of(job.source).filter(pk=row.pk if is_instance else row)
+        names = job.rows.writer.result_fields if is_instance and job.columns else []
+        found, *stored = rows.values_list(state.state_expression(job), *names).get()
         return State(found) if stored == [getattr(row, name) for name in names] else State.PENDING
 
     def filter(self, rows: QuerySetT, in_state: State | str) -> QuerySetT:
@@ -144,7 +138,7 @@ class Job(ABC, Generic[Input]):
         is_instance = isinstance(row, models.Model)
         key = self._engine.rows.parse_key(row.pk if is_instance else row)
         result = refresh.refresh(self._engine, key)
-        for name, value in result.items() if is_instance and self.columns else ():
+        for name, value in result.items() if is_instance and self._engine.columns else ():
             setattr(row, name, value)
         return result
 

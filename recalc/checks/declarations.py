@@ -41,7 +41,7 @@ def _job_faults(job: RegisteredJob) -> Iterator[Fault]:
         yield "A derived model's primary key must be its source row.", hint, "E005"
         return
     try:
-        watches, results = job.watches, [own.source._meta.get_field(name) for name in own.columns]
+        watches, results = job.watches, [job.source._meta.get_field(name) for name in job.columns]
     except (ImproperlyConfigured, FieldDoesNotExist) as error:
         yield str(error), "Correct the job's fields or depends_on.", "E024"
         return
@@ -90,9 +90,9 @@ def _link_faults(model: type[Touching], job: str, name: str) -> Iterator[Fault]:
         hint = f"Import the module that registers it in AppConfig.ready(). Registered: {known}."
         yield f"`touches` names the unknown job {job!r}.", hint, "E021"
         return
-    source = jobs[job].definition.source
-    if source is None:
+    if not (jobs[job].has_own_model or isinstance(jobs[job].definition, DeclaredJob)):
         return  # Reported as recalc.E005.
+    source = jobs[job].source
     hint = f'Name a foreign key to {source.__name__}, or "pk" on {source.__name__} itself.'
     try:
         field = model._meta.pk if name == "pk" else model._meta.get_field(str(name))

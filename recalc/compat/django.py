@@ -6,12 +6,29 @@ from contextvars import ContextVar
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models, router, transaction
+from django.db.models.sql import Query
 
 
 def add_indexes(model: type[models.Model], *indexes: models.Index) -> None:
     """Add to a finished model's `Meta.indexes`, where `makemigrations` sees them."""
     options = model._meta
     options.indexes = options.original_attrs["indexes"] = [*options.indexes, *indexes]
+
+
+def query_parts(holder: Any) -> list[Any]:
+    """The conditions, columns and ordering of a queryset or a subquery. Anything else has none."""
+    query: Any = getattr(holder, "query", holder)
+    if not isinstance(query, Query):
+        return []
+    return [query.where, *query.select, *query.annotations.values(), *query.order_by]
+
+
+def filtered_fields(rows: models.QuerySet[Any]) -> list["models.Field[Any, Any]"]:
+    """The fields of its own model that a queryset's conditions compare."""
+    where: Any = rows.query.where
+    parts = (part for leaf in where.leaves() if hasattr(leaf, "flatten") for part in leaf.flatten())
+    read = {getattr(part, "target", None) for part in parts}
+    return [field for field in rows.model._meta.concrete_fields if field in read]
 
 
 @contextmanager

@@ -33,6 +33,10 @@ class Options(Timing, total=False):
 
 
 class DeclaredJob(Job[Input]):
+    source: Model
+    # The source's own fields that hold the result.
+    columns: Sequence[str] = ()
+
     def __init__(self, default_name: str, options: Timing) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
+from django.db import models
 from django.db.models import Expression
 
 from recalc.compat.prefetch import prefetch
@@ -37,17 +38,13 @@ class ColumnJob(DeclaredJob[Input]):
         if isinstance(fields, str) or not fields:
             raise TypeError("Name the fields that hold the result, in a list.")
         super().__init__(default_name, options)
-        self._source, self._fields = source, tuple(fields)
+        self.source, self._fields = source, tuple(fields)
         self._holder = into or source
         if into:
             _require_holder(into, source, fields)
             self.model = into
         else:
             self.model, self.columns = self._state_model(source._meta.pk), self._fields
-
-    @property
-    def source(self) -> Model:
-        return self._source
 
     @cached_property
     def _attnames(self) -> dict[str, str]:
@@ -103,11 +100,17 @@ class FunctionJob(ColumnJob[Any]):
         result = self._formula(data)
         if not isinstance(result, Mapping) or result.keys() - {EXPIRES} != self._attnames.keys():
             raise PermanentError(f"{self.name} must return a dict of {', '.join(self._fields)}.")
-        # A foreign key may be given as its instance.
         return {
-            self._attnames.get(name, name): getattr(value, "pk", value)
+            self._attnames.get(name, name): (
+                self._key_of(name, value) if isinstance(value, models.Model) else value
+            )
             for name, value in result.items()
         }
+
+    def _key_of(self, name: str, instance: models.Model) -> Any:
+        """A foreign key may be given as its instance."""
+        field: Any = self._holder._meta.get_field(name)
+        return getattr(instance, field.target_field.attname)
 
 
 class ExpressionJob(ColumnJob[Mapping[str, Any]]):

@@ -12,7 +12,6 @@ from recalc.errors import PermanentError, TransientError
 from recalc.job import register
 from recalc.states import State
 from recalc.watching import inbox
-from recalc.watching.paths import Model
 
 # Well within what an index entry of PostgreSQL holds.
 MAX_KEY_LENGTH = 500
@@ -50,16 +49,12 @@ class _Call:
 class DebouncedJob(DeclaredJob[tuple[_Call, str]]):
     def __init__(self, task: Task, options: Timing) -> None:
         super().__init__(task.__name__, options)
-        self.model = self._state_model(None)
+        self.source = self.model = self._state_model(None)
         self._task = task
 
     def __call__(self, keys: list[str]) -> object:
         """The function itself, run now."""
         return self._task(keys)
-
-    @property
-    def source(self) -> Model:
-        return self.model
 
     def load(self, keys: Sequence[str]) -> Mapping[str, tuple[_Call, str]]:
         call = _Call(self.name, self._task, keys)

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Aggregate, F, OuterRef, Q, Subquery, Value
 
+from recalc.compat.django import query_parts
 from recalc.watching.inbox import rows_of
 from recalc.watching.paths import Model
 
@@ -16,6 +17,9 @@ def lookups_in(expression: Any) -> Iterator[str]:
             yield vars(node)["name"]
         elif isinstance(node, Q):
             yield from (child[0] for child in node.children if isinstance(child, tuple))
+        else:
+            # All that is still unresolved in a subquery is an `OuterRef` to this row.
+            yield from (vars(part)["name"] for part in _inside(node) if isinstance(part, F))
 
 
 def unjoined(source: Model, expression: Any) -> Any:
@@ -32,17 +36,27 @@ def unjoined(source: Model, expression: Any) -> Any:
 def fingerprint(expressions: Collection[Any]) -> str:
     """Changes with the formula, and is the same in every process."""
     nodes = [node for expression in expressions for node in _nodes(expression)]
+    nodes += [part for node in nodes for part in _inside(node)]
     parts = [
         *(type(node).__name__ for node in nodes),
         *(
             getattr(node, name, "")
             for node in nodes
-            for name in ("connector", "negated", "distinct")
+            for name in ("connector", "negated", "distinct", "rhs")
         ),
+        *(str(node.target) for node in nodes if hasattr(node, "target")),
         *(text for expression in expressions for text in lookups_in(expression)),
         *(node.value if isinstance(node, Value) else node for node in nodes),
     ]
     return repr([part for part in parts if isinstance(part, str | Number)])
+
+
+def _inside(node: Any) -> Iterator[Any]:
+    """The nodes of a subquery, and of those within it."""
+    for part in query_parts(node):
+        for each in _nodes(part):
+            yield each
+            yield from _inside(each)
 
 
 def _nodes(node: Any) -> Iterator[Any]:

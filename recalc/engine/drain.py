@@ -7,6 +7,7 @@ rows that it reaches. If those are many, it queues for a walk over the source, i
 from collections import Counter
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 
 from recalc.clock import now_ms
@@ -91,18 +92,27 @@ def _touch(job: RegisteredJob, page: list[tuple[int, str, int]]) -> int:
     """The changes of a row that someone else has locked stay in the inbox. Returns the others."""
     if not page:
         return 0
-    keys = {text: job.rows.parse_key(text) for _, text, _ in page}
+    keys = {text: key for _, text, _ in page if (key := _parsed(job, text)) is not None}
     # Each change adds one to the generation, so readers can tell it before the drain.
-    extra = Counter(keys[text] for _, text, _ in page) - Counter(keys.values())
+    extra = Counter(keys[text] for _, text, _ in page if text in keys) - Counter(keys.values())
     waited_ms = now_ms() - max(at_ms for _, _, at_ms in page)
     locked = touch_unlocked(job, set(keys.values()), waited_ms=waited_ms)
     if job.has_own_model:
         job.rows.add_generations({key: count for key, count in extra.items() if key not in locked})
     job.rows.note_edits(set(keys.values()) - locked)
     # By id, never by range: ids do not become visible in order.
-    drained = [pk for pk, text, _ in page if keys[text] not in locked]
+    drained = [pk for pk, text, _ in page if keys.get(text) not in locked]
     rows_of("Change").filter(one_of("pk", drained)).delete()
     return len(drained)
+
+
+def _parsed(job: RegisteredJob, text: str) -> Any:
+    """`None` for what no row's key can be. SQLite lets any column hold anything."""
+    try:
+        key = job.rows.parse_key(text)
+    except ValidationError:
+        return None
+    return None if isinstance(key, int) and not -(2**63) <= key < 2**63 else key
 
 
 @brief_transaction()

@@ -6,6 +6,7 @@ those saw a write or were lost, or if what it watches has changed.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection, transaction
@@ -60,6 +61,7 @@ def install(*, is_complete: bool = False) -> None:
             _install_triggers(
                 job, old, missed=missed, is_complete=is_complete and job.has_own_model
             )
+    _forget_the_unwatched()
 
 
 def uninstall() -> int:
@@ -81,6 +83,11 @@ def out_of_date() -> list[str]:
     ]
 
 
+def is_superseded(job: RegisteredJob) -> bool:
+    """Whether `migrate` last ran with another declaration than this process has, as in a deploy."""
+    return triggers.has_other_signature(digest(job.name), _signature(job))
+
+
 def _install_triggers(
     job: RegisteredJob, old: dict[str, list[Installed]], *, missed: bool, is_complete: bool
 ) -> None:
@@ -97,12 +104,19 @@ def _install_triggers(
             _replace(before, new)
             if (missed or not (stood_in or is_complete)) and rows_of(job.rows.source).exists():
                 record(everything(job.name), [""])
-    # Changes to what is no longer watched are covered by that record.
-    stale = rows_of("Change").filter(watch__startswith=f"{job.name} ")
-    stale.exclude(watch__in=list(far_watches(job))).delete()
-    rows_of("Walk").filter(watch__startswith=f"{job.name} ").exclude(
-        watch__in=list(far_watches(job))
-    ).delete()
+
+
+def _forget_the_unwatched() -> None:
+    """Nothing would drain these. A job that watches otherwise now has every row recalculated."""
+    names = [name for job in jobs.values() for name in (job.name, *far_watches(job))]
+    for model in "Change", "Walk":
+        rows_of(model).exclude(watch__in=names).delete()
+    rows_of("Expiry").exclude(job__in=list(jobs)).delete()
+
+
+@cache
+def _signature(job: RegisteredJob) -> str:
+    return _wanted(job)[0]
 
 
 def _wanted(job: RegisteredJob) -> tuple[str, dict[str, Trigger]]:

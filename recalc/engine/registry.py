@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from recalc.policy import Policy
 from recalc.schedule.backlog import Backlog
@@ -34,10 +34,6 @@ class Definition(Protocol):
 
     @property
     def model(self) -> type["Derived"]: ...
-    @property
-    def source(self) -> Model: ...
-    @property
-    def columns(self) -> Sequence[str]: ...
     def load(self, keys: Sequence[Any]) -> Mapping[Any, Any]: ...
     def compute(self, data: Any) -> Mapping[str, Any]: ...
     def on_change(self, settled: Sequence[Any], parked: Sequence[Any]) -> None: ...
@@ -63,9 +59,22 @@ class RegisteredJob:
         """Whether the user's migrations make its table, and not `engine.install`."""
         return self.model._meta.pk.is_relation
 
+    # Only a declared job is asked for these two. In a user's class, the names may mean anything.
+
+    @property
+    def source(self) -> Model:
+        own: Any = self.definition
+        return cast("Model", self.model._meta.pk.related_model or own.source)
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The source's own fields that hold the result. With none, the model's fields do."""
+        own: Any = self.definition
+        return () if self.has_own_model else own.columns
+
     @property
     def has_source(self) -> bool:
-        return self.definition.source is not self.model
+        return self.source is not self.model
 
     @property
     def remote(self) -> bool:
@@ -79,15 +88,15 @@ class RegisteredJob:
     @cached_property
     def rows(self) -> DerivedRows:
         own = self.definition
-        columns = [own.source._meta.get_field(name) for name in own.columns]
+        columns = [self.source._meta.get_field(name) for name in self.columns]
         results = columns or self.model.result_fields()
         writer = OutcomeWriter(self.model, results, own.memo_fields)  # type: ignore[arg-type]
-        return DerivedRows(self.model, own.source, writer)
+        return DerivedRows(self.model, self.source, writer)
 
     @cached_property
     def watches(self) -> list[Watch]:
         own = self.definition
-        return watches_of(self.name, own.source, own.depends_on or (), own.columns)
+        return watches_of(self.name, self.source, own.depends_on or (), self.columns)
 
     def key_text(self, key: Any) -> str:
         return key_text(self.model._meta.pk, key)
@@ -106,8 +115,10 @@ class RegisteredJob:
         own = self.definition
         if own.depends_on is None:
             return []
-        declared = [self.model, own.source, *own.source._meta.get_parent_list(), *own.ignores]
-        return undeclared(self.name, own.source, tables, declared + [w.model for w in self.watches])
+        declared = [self.model, self.source, *self.source._meta.get_parent_list(), *own.ignores]
+        return undeclared(
+            self.name, self.source, tables, declared + [w.model for w in self.watches]
+        )
 
     @cached_property
     def backlog(self) -> Backlog:

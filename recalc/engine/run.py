@@ -5,13 +5,18 @@ from typing import Any
 
 from recalc.clock import now_ms
 from recalc.engine.compute import Outcomes, compute
+from recalc.engine.install import is_superseded
 from recalc.engine.registry import RegisteredJob
 from recalc.engine.report import Report
 from recalc.engine.write import write
-from recalc.errors import PermanentError
+from recalc.errors import PermanentError, TransientError
 
 # How often a row may take a worker down on its own before it is parked.
 MAX_LONE_CRASHES = 2
+
+_SUPERSEDED = TransientError(
+    "The job is not declared as it was at the last `migrate`. Run that, and restart old workers."
+)
 
 
 def run_rows(job: RegisteredJob, keys: Collection[Any], report: Report | None = None) -> Report:
@@ -19,6 +24,9 @@ def run_rows(job: RegisteredJob, keys: Collection[Any], report: Report | None = 
     report = report or Report()
     for outcomes in compute(job, keys, report):
         report.counts["computed"] += len(outcomes.results)
+        # After the snapshot: a later `migrate` marks every row again.
+        if is_superseded(job):
+            outcomes.results, outcomes.failures = {}, dict.fromkeys(outcomes.rows, _SUPERSEDED)
         with report.timing("write"):
             write(job, outcomes, report)
     return report

@@ -157,7 +157,7 @@ def _lock(job: RegisteredJob, keys: list[Any], *, wait: bool) -> set[Any]:
     if wait:
         _limit_lock_wait()
     held = {row.key for row in job.rows.lock(keys)} if wait else job.rows.try_lock(keys)
-    if not job.definition.columns:
+    if not job.columns:
         return held
     source = rows_of(job.rows.writer.results_model).order_by().values_list("pk", flat=True)
     locking = source.select_for_update(skip_locked=not wait, no_key=True)

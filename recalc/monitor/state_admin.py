@@ -14,6 +14,7 @@ from django.utils.html import conditional_escape, format_html
 from recalc.engine.registry import RegisteredJob, jobs
 from recalc.engine.state import in_state, state_expression
 from recalc.states import State
+from recalc.watching.paths import table_model
 
 MAX_BADGES = 500
 
@@ -24,7 +25,7 @@ else:
 
 
 def _jobs_of(model: type[Model]) -> list[RegisteredJob]:
-    return [job for job in jobs.values() if issubclass(model, job.rows.source)]
+    return [job for job in jobs.values() if issubclass(model, table_model(job.source))]
 
 
 def _worst(row: Any) -> State:
@@ -68,7 +69,7 @@ class StateMixin(_Base):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         fields = [*super().get_readonly_fields(request, obj)]
-        columns = [name for job in _jobs_of(self.model) for name in job.definition.columns]
+        columns = [name for job in _jobs_of(self.model) for name in job.columns]
         return list(dict.fromkeys([*fields, *columns, "recalc_state"]))
 
     def get_urls(self) -> list[URLPattern]:
@@ -95,7 +96,7 @@ class StateMixin(_Base):
 
     def _values(self, row: Any) -> dict[str, str]:
         """Each result field, as the admin shows it."""
-        names = (name for job in _jobs_of(self.model) for name in job.definition.columns)
+        names = (name for job in _jobs_of(self.model) for name in job.columns)
         fields: list[Any] = list(map(self.opts.get_field, names))
         empty = self.get_empty_value_display()
         return {

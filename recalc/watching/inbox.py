@@ -27,9 +27,9 @@ def model_of(name: str) -> type[models.Model]:
 
 
 def rows_of(model: type[models.Model] | str) -> models.QuerySet[Any]:
-    """Every row in the primary database, whatever managers and routers would choose."""
+    """Every row in the primary database, whatever managers, routers and `Meta` would choose."""
     found = model_of(model) if isinstance(model, str) else model
-    return models.QuerySet(found, using=DEFAULT_DB_ALIAS)
+    return models.QuerySet(found, using=DEFAULT_DB_ALIAS).order_by()
 
 
 def changes(watch: str, *stages: Stage) -> models.QuerySet[Any]:
@@ -100,18 +100,19 @@ _is_busy = Statement(lambda: sa.select(anything_waiting()))
 def unwatched(job: str) -> Iterator[None]:
     """An `atomic` block in which a job's triggers are silent."""
     outer, nested = _unwatched.get(), connection.in_atomic_block
-    token = _unwatched.set(job)
-    try:
-        with transaction.atomic():
-            if job != outer:
-                _silence(job)
+    with transaction.atomic():
+        if job != outer:
+            _silence(job)
+        # Only inside the transaction, as its commit hooks are no part of it.
+        token = _unwatched.set(job)
+        try:
             yield
-            # The end of a transaction resets PostgreSQL's setting.
-            lasts = nested or connection.vendor == "sqlite"
-            if job != outer and lasts and not transaction.get_rollback():
-                _silence(outer)
-    finally:
-        _unwatched.reset(token)
+        finally:
+            _unwatched.reset(token)
+        # The end of a transaction resets PostgreSQL's setting.
+        lasts = nested or connection.vendor == "sqlite"
+        if job != outer and lasts and not transaction.get_rollback():
+            _silence(outer)
 
 
 def _silence(job: str) -> None:

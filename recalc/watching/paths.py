@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 
+from recalc.compat.django import filtered_fields
+
 if TYPE_CHECKING:
     Column = models.Field[Any, Any]
 else:
@@ -50,6 +52,10 @@ class Path:
             if field is None:
                 raise ImproperlyConfigured(f"In {text!r}, {_unknown(model, name)}")
             model = self._follow(field, name, text)
+            if model and not lookup and (field.one_to_many or field.many_to_many):
+                # The default manager, such as one that hides deleted rows, chooses among them.
+                for column in filtered_fields(model._default_manager.all()):
+                    self.reads += self._way_to(column)[1]
         if model and not lookup:
             for column in model._meta.concrete_fields:
                 self.reads += self._way_to(column)[1]

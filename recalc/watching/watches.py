@@ -147,9 +147,9 @@ def watches_of(
     return watches + [
         Watch(
             f"{job} {lookup.model._meta.label_lower}",
-            lookup.model,
+            table_model(lookup.model),
             tuple(map(lookup.model._meta.get_field, lookup.key)),  # type: ignore[arg-type]
-            inputs=frozenset(lookup.model._meta.local_concrete_fields),
+            inputs=frozenset(table_model(lookup.model)._meta.local_concrete_fields),
             lookup=lookup,
         )
         for lookup in lookups

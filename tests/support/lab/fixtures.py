@@ -17,8 +17,9 @@ def installed(app):
     others = set(jobs)
     with modify_settings(INSTALLED_APPS={"append": app}):
         models = list(apps.get_app_config(app.rpartition(".")[2]).get_models())
+        tables = [model for model in models if not model._meta.proxy]
         with connection.schema_editor() as editor:
-            for model in models:
+            for model in tables:
                 editor.create_model(model)
         install.install()
         try:
@@ -28,7 +29,7 @@ def installed(app):
             own = [jobs.pop(name) for name in jobs.keys() - others]
             install.install()
             with connection.schema_editor() as editor:
-                for model in *(job.model for job in own if not job.has_own_model), *models[::-1]:
+                for model in *(job.model for job in own if not job.has_own_model), *tables[::-1]:
                     editor.delete_model(model)
             sys.modules.pop(f"{app}.derived", None)
 

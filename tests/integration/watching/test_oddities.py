@@ -1,0 +1,140 @@
+"""What real projects have: odd keys and relations, managers, bad rows and deploys."""
+
+from io import StringIO
+
+import pytest
+from django.core import checks
+from django.core.management import call_command
+from django.db import transaction
+from django.db.models import Count, Subquery
+from django.utils import timezone
+
+import recalc
+from orders.editing.lifecycle import confirm
+from orders.models import Line, Order
+from recalc.declarations.expressions import fingerprint
+from recalc.engine import install
+from recalc.engine.registry import jobs
+from recalc.models import Change
+from recalc.testing import settle
+from recalc.watching import inbox
+from recalc.worker.inbox import drain_inbox
+from tests.support.lab.fixtures import installed
+
+
+@pytest.fixture
+def club(transactional_db):
+    with installed("tests.support.club") as app:
+        yield app
+
+
+def test_odd_keys_relations_and_managers_are_followed(club):
+    assert checks.run_checks(tags=["recalc"]) == []
+    members, places = club.Member.objects, club.Place.objects
+    team = club.Team.objects.create(code="01", fee=5)
+    bond, seven = members.create(number="007"), members.create(number="7", name="b")
+    settle()
+    steps = [
+        (lambda: places.create(member=bond, team=team), club.dues, "dearest", "01"),
+        (lambda: club.Team.objects.update(fee=6), club.dues, "dues", 6),
+        (lambda: places.update(deleted=True), club.dues, "dues", 0),
+        (lambda: seven.friends.add(bond), club.circle, "circle__owed", 0),
+        (lambda: places.create(member=seven, team=team), club.circle, "circle__owed", 6),
+        (lambda: members.update(sponsor=seven), club.circle, "circle__peers", ["", "b"]),
+        (lambda: members.filter(pk="7").update(name="100%"), club.keen, "keen_friends", 1),
+        (lambda: members.filter(pk="007").update(name="01"), club.top, "top_fee", 6),
+        (lambda: club.Team.objects.update(fee=7), club.top, "top_fee", 7),
+    ]
+    for write, job, field, value in steps:
+        write()
+        assert job.state("007") == "pending", field
+        settle()
+        rows = job.with_state(members.filter(pk="007").annotate(Count("places")), "state")
+        assert rows.values_list("state", field).get() == ("current", value)
+    assert club.circle.refresh("007") == {"circle": {"owed": 7, "peers": ["01", "100%"]}}
+
+
+def test_a_change_inside_a_subquery_is_a_new_formula(club):
+    def version(column, **conditions):
+        return fingerprint([Subquery(club.Team.objects.filter(**conditions).values(column))])
+
+    assert version("fee", fee=1) == version("fee", fee=1)
+    others = version("id", fee=1), version("fee", fee=2), version("fee", fee__gt=1)
+    assert version("fee", fee=1) not in others
+
+
+def test_a_key_that_no_row_can_have_holds_up_nothing(shop, cart):
+    # As from a CSV import in SQLite's shell, which checks neither types nor foreign keys.
+    inbox.record("cart_total", ["", "n/a", "9" * 30])
+    cart.items.update(quantity=3)
+    settle()
+    assert (shop.Cart.objects.get().total, inbox.is_busy()) == (32, False)
+
+
+def test_a_lookup_that_raises_holds_up_no_other_change(shop, cart, caplog):
+    faulty = recalc.Lookup(shop.Coupon, covers=lambda changes: 1 / 0)
+    recalc.derived(shop.Cart, fields=["note"], depends_on=[faulty], name="faulty")(
+        lambda cart: {"note": ""}
+    )
+    install.install()
+    jobs["cart_total"] = jobs.pop("cart_total")  # so that its turn comes later
+    shop.Coupon.objects.update(amount=2)
+    drain_inbox()
+    assert not Change.objects.filter(watch__startswith="cart_total").exists()
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_removed_job_leaves_nothing_in_the_inbox(shop, cart):
+    inbox.expire("gone", {"1": timezone.now()})
+    inbox.record("gone", ["1"])
+    inbox.record("gone *", [""])
+    install.install()
+    assert not inbox.is_busy()
+
+
+def test_old_code_stores_nothing_as_current_after_a_migrate(shop, cart, monkeypatch):
+    old = jobs["cart_total"]
+    with monkeypatch.context() as deploy:
+        deploy.setattr(shop.cart_total, "version", "2")
+        deploy.setitem(jobs, "cart_total", type(old)(shop.cart_total))
+        install.install()
+    settle()
+    assert shop.cart_total.state(cart.pk) == "pending"
+    assert "migrate" in old.model.objects.get().error
+    assert shop.cart_total.refresh(cart.pk) == {"total": 21}
+    assert shop.cart_total.state(cart.pk) == "pending"
+
+
+def test_a_commit_hook_of_an_unwatched_block_leaves_the_triggers_on(shop, cart):
+    with shop.rating.unwatched():
+        transaction.on_commit(lambda: shop.cart_total.refresh(cart.pk))
+    product = shop.Product.objects.get()
+    product.reviews.create(score=5)
+    assert shop.rating.state(product.pk) == "pending"
+
+
+def test_a_job_may_have_a_source_and_columns_of_its_own(lab):
+    class Older(type(lab.summary)):
+        columns = ("id", "name")
+
+        def __init__(self):
+            self.source = "warehouse"
+
+    del jobs["summary"]
+    job = recalc.register(Older())
+    assert checks.run_checks(tags=["recalc"]) == []
+    assert install.out_of_date() == []
+    assert job.filter(lab.Item.objects.all(), "pending").count() == 0
+
+
+def test_confirmed_orders_survive_dumpdata_and_loaddata(transactional_db, tmp_path):
+    order = Order.objects.create(currency="EUR")
+    Line.objects.create(order=order, quantity=1, unit_price=10, tax_rate=0)
+    confirm(order.pk, actor="test")
+    dump = str(tmp_path / "dump.json")
+    call_command("dumpdata", "recalc", "orders", output=dump, stdout=StringIO())
+    call_command("flush", interactive=False)
+    call_command("loaddata", dump, stdout=StringIO())
+    settle()
+    order = Order.objects.get()
+    assert (order.totals.frozen, order.totals.total, order.lines.count()) == (True, 1000, 1)
