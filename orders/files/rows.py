@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
@@ -27,6 +28,7 @@ Escape = Callable[[str], str]
 
 def rows_by_order(orders: QuerySet[Order], escape: Escape) -> Iterator[Rows]:
     """Oldest order first. An empty cell is `None` or empty text."""
+    escape = lru_cache(maxsize=10_000)(escape)  # lines repeat their SKUs and descriptions
     ids = orders.order_by("pk").values_list("pk", flat=True)
     page = list(ids[:ORDERS_AT_ONCE])
     while page:

@@ -1,4 +1,3 @@
-import gc
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,7 +43,6 @@ class Command(DatabaseCommand):
             with (
                 path.open("rb") as source,
                 _progress_bar(shown=verbosity > 0) as progress,
-                _rare_collections(),
             ):
                 report = import_file(
                     source, options, actor="import_orders", dry_run=dry_run, progress=progress
@@ -71,17 +69,6 @@ def _options(given: dict[str, Any]) -> Options:
         faults = (f"{flag(name)}: {errors[0]}" for name, errors in form.errors.items())
         raise CommandError("\n".join(faults))
     return form.options()
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Rows hold no cycles, yet looking for them at the usual rate takes a fifth of the time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 @contextmanager
