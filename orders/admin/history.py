@@ -15,6 +15,7 @@ from django.template.response import TemplateResponse
 from orders.admin import fields, formats
 from orders.editing.history import NAMING_A_LINE
 from orders.models import Change, Line, RateRevision
+from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 from orders.pricing.money import currency_of
 
 PER_PAGE = 50
@@ -82,7 +83,7 @@ class _Past:
 
     def tell(self, change: Change) -> Iterator[str]:
         details, currencies = change.details, (self._currency_before(change), self.currency)
-        for name, pair in details.get("fields", {}).items():
+        for name, pair in _in_order(details.get("fields", {}), ORDER_FIELDS):
             if name == "stated_tax":
                 yield (
                     "Tax: as the file states it"
@@ -104,7 +105,10 @@ class _Past:
         for line in details.get("added", ()):
             yield f"Added {_name(line, after)}. {_whole(line, self.currency)}"
         for line in details.get("updated", ()):
-            told = (_difference(name, pair, currencies) for name, pair in line["fields"].items())
+            told = (
+                _difference(name, pair, currencies)
+                for name, pair in _in_order(line["fields"], LINE_FIELDS)
+            )
             yield f"Changed {_name(line, after)}. {'; '.join(told)}"
         for line in details.get("removed", ()):
             yield f"Removed {_name(line, before)}. {_whole(line, currencies[0])}"
@@ -127,6 +131,11 @@ def _last_currency(order_id: int) -> str:
     return str(changes.values_list("details__fields__currency__1", flat=True).last() or "")
 
 
+def _in_order(values: Mapping[str, Any], names: Sequence[str]) -> list[tuple[str, Any]]:
+    """As the models list their fields, since PostgreSQL keeps no order in JSON."""
+    return sorted(values.items(), key=lambda item: (*names, item[0]).index(item[0]))
+
+
 def _name(line: Mapping[str, Any], numbers: Mapping[int, int]) -> str:
     number = f"line {numbers[line['id']]}" if line["id"] in numbers else "a line"
     return ", ".join(filter(None, (number, line["sku"], line.get("description"))))
@@ -136,7 +145,7 @@ def _whole(line: Mapping[str, Any], currency: str) -> str:
     amount = f"{line['quantity']} × {_value('unit_price', line['unit_price'], currency)}"
     others = (
         f"{_label(k)}: {_value(k, v, currency)}"
-        for k, v in line.items()
+        for k, v in _in_order(line, LINE_FIELDS)
         if k not in {"id", *NAMING_A_LINE}
     )
     return "; ".join([amount, *others])

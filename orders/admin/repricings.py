@@ -6,7 +6,7 @@ findings and the rates' history, and so go back as far as events are kept.
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -64,7 +64,11 @@ def tell(order_id: int, order: Any, repricing: Repricing) -> history.Entry:
         url = reverse("admin:recalc_auditrun_change", args=[audit])
         causes = [format_html('Cause: <a href="{}">audit {}</a> found it wrong.', url, audit)]
     else:
-        causes = [*_rate_changes(order, repricing), *_requests(order_id, repricing)]
+        since, until = before.created_at, after.created_at
+        causes = [*_rate_changes(order, since, until)] or [
+            *_rate_changes(order, since - _OVERLAP, since)
+        ]
+        causes += _requests(order_id, repricing)
     sentences += causes or [_UNKNOWN]
     if url := task_url(after.task_id):
         sentences.append(format_html('<a href="{}">The task in Flower</a>', url))
@@ -84,10 +88,9 @@ def _requests(order_id: int, repricing: Repricing) -> Iterator[Any]:
         yield f"Cause: {actor} asked for a recalculation."
 
 
-def _rate_changes(order: Any, repricing: Repricing) -> Iterator[Any]:
+def _rate_changes(order: Any, *span: datetime) -> Iterator[Any]:
     if order is None:
         return
-    span = repricing.before.created_at - _OVERLAP, repricing.after.created_at
     lines = Line.objects.filter(order_id=order.pk, tax_rate=None)
     classes = {name.lower() for name in lines.values_list("tax_class", flat=True).distinct()}
     for revision in RateRevision.objects.filter(at__range=span).order_by("-pk")[:_REVISIONS_READ]:

@@ -15,6 +15,7 @@ from recalc.monitor.findings import (
     Fact,
     Finding,
     Gauge,
+    Rows,
     Trouble,
     watch,
 )
@@ -57,4 +58,5 @@ def inbox() -> Iterator[Finding]:
                 f"A change has waited {duration(oldest_s)} in the inbox of {name}.",
                 "Start a worker. If one is running, a long transaction holds the row's lock.",
                 failing=True,
+                links=[Rows(name, "pending")],
             )

@@ -74,6 +74,7 @@ def test_history_gives_repricings_and_repairs_with_their_cause(page, desk):
     expect(repair).to_contain_text(re.compile(r"Repaired.*audit \d+ found it wrong", re.DOTALL))
     for words in "Total: €11.90 → €10.70", "was changed. Rate: 19% → 7%":
         expect(repricing).to_contain_text(words)
+    expect(repricing).not_to_contain_text("was added")
 
     desk.http.patch(f"/api/tax-rates/{rate['id']}", json={"rate": "7.25"}).raise_for_status()
     page.goto(f"{TAX_RATES}{rate['id']}/change/")
@@ -142,9 +143,9 @@ def search(page, url, text):
 
 def test_search_finds_orders_as_people_type_them(page, desk):
     names = "Ana García", "John Smith", "Mr O'Brien", "Mrs D’Arcy", "Søren Łuk"
-    ids = [create(desk, customer=name) for name in names]
-    typed = "garcia", "Smith, John", "o’brien", "D'Arcy", "soren luk", f"Order {ids[0]}"
-    for text, name in zip(typed, [*names, names[0]], strict=True):
+    ids = [create(desk, customer=name, reference=f"Web-aB{n}") for n, name in enumerate(names)]
+    typed = "garcia", "Smith, John", "o’brien", "D'Arcy", "soren luk", f"Order {ids[0]}", "WEB-Ab1"
+    for text, name in zip(typed, [*names, *names[:2]], strict=True):
         search(page, LIST, text)
         expect(page.locator(".field-buyer")).to_have_text([name])
 
