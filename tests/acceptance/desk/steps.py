@@ -39,7 +39,7 @@ class Desk(Stack):
         if self.worker:
             self.worker.terminate()
             self.worker = None
-        wait_until(lambda: self.http.get("/readyz").json()["workers"] != "up")
+        wait_until(lambda: self.http.get("/readyz").json()["workers"] == "down")
 
     @contextmanager
     def worker_paused(self):
