@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from django.db import OperationalError
 
-from orders.errors import OrderChangedError
+from orders.errors import OrderChangedError, TooManyLinesError
 from orders.files import limits
 from orders.files.assembler import Assembler
 from orders.files.cells import NUMBERS
@@ -28,8 +28,8 @@ from orders.totals.job import totals_job
 from recalc import TransientError
 
 TRIES = 3
-# An edit takes a few statements of its own, and a remote price a call, so fewer fit a transaction.
-EDITS_AT_ONCE = 25
+# An order that a remote provider must price takes a call, so fewer fit a batch.
+CALLS_AT_ONCE = 25
 
 # Takes the name of a pass, how far it has come, and how far it has to go.
 Progress = Callable[[str, int, int], None]
@@ -107,18 +107,25 @@ def import_file(
     return report
 
 
-_STOPS = (FileRefusedError, OrderChangedError, TransientError, OperationalError, TimeoutError)
+_STOPS = (
+    TooManyLinesError,
+    FileRefusedError,
+    OrderChangedError,
+    TransientError,
+    OperationalError,
+    TimeoutError,
+)
 
 
 def _batches(steps: list[Step]) -> list[list[Step]]:
     batches: list[list[Step]] = []
-    slow = EDITS_AT_ONCE
+    slow = CALLS_AT_ONCE
     for step in steps:
-        if slow == EDITS_AT_ONCE:
+        if slow == CALLS_AT_ONCE:
             batches.append([])
             slow = 0
         batches[-1].append(step)
-        slow += bool(step.edit or (step.closing and totals_job.remote))
+        slow += bool(step.closing and totals_job.remote)
     return batches
 
 
