@@ -20,7 +20,7 @@ from recalc.worker.sweeper import all_chores
 logger = logging.getLogger("recalc")
 
 # Objects made between collections. By default, those of a batch are scanned many times over.
-GC_THRESHOLD = 50_000
+GC_THRESHOLD = 250_000
 
 # Set in the worker's parent, where it spares the dispatcher from polling Redis for a slot.
 slot_freed = Event()
@@ -69,6 +69,7 @@ def _collecting_garbage_seldom() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.collect(1)  # Prefetched instances form cycles, which would pile up if they grew old.
         gc.set_threshold(usual)
 
 
