@@ -122,6 +122,8 @@ class ExpressionJob(ColumnJob[Mapping[str, Any]]):
         into: "type[Derived] | None",
         options: Options,
     ) -> None:
+        if any(map(expressions.has_window, values.values())):
+            raise TypeError("A window function would see only its batch of rows. Use a Subquery.")
         name = "_".join([str(source._meta.model_name), *values])
         super().__init__(name, source, list(values), into, options)
         self._values = values

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from numbers import Number
 from typing import Any
 
-from django.db.models import Aggregate, F, OuterRef, Q, Subquery, Value
+from django.db.models import Aggregate, F, OuterRef, Q, Subquery, Value, Window
 
 from recalc.compat.django import query_parts
 from recalc.watching.inbox import rows_of
@@ -20,6 +20,10 @@ def lookups_in(expression: Any) -> Iterator[str]:
         else:
             # All that is still unresolved in a subquery is an `OuterRef` to this row.
             yield from (vars(part)["name"] for part in _inside(node) if isinstance(part, F))
+
+
+def has_window(expression: Any) -> bool:
+    return any(isinstance(node, Window) for node in _nodes(expression))
 
 
 def unjoined(source: Model, expression: Any) -> Any:

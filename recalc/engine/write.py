@@ -60,8 +60,12 @@ def store(
     failed = writer.fail(failures)
     expiring = {key: outcomes.results[key].get(EXPIRES) for key, _ in settled}
     expiring |= {key: getattr(outcomes.failures[key], "expires", None) for key, _ in failed}
-    if times := {job.key_text(key): at for key, at in expiring.items() if at}:
-        expire(job.name, times)
+    # A result already allows for a moment before its snapshot, and would give that moment again.
+    ahead = {
+        k: at for k, at in expiring.items() if at and at.timestamp() * 1000 >= outcomes.read_at_ms
+    }
+    if ahead:
+        expire(job.name, {job.key_text(key): at for key, at in ahead.items()})
     return settled, failed
 
 

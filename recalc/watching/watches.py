@@ -129,6 +129,8 @@ def watches_of(
         for p in depends_on
         if not isinstance(p, Lookup)
     ]
+    if lookups:
+        paths.append(Path(source, "pk"))  # or nothing might report a new row
     touching = _by_watch(source, _touching_reads(job, source))
     inputs = _by_watch(source, (read for path in paths for read in path.reads))
     written = _by_watch(source, (read for name in results for read in Path(source, name).reads))
@@ -144,15 +146,16 @@ def watches_of(
         )
         for hops, key in {**touching, **inputs, **written}
     ]
+    names = [f"{job} {lookup.model._meta.label_lower}" for lookup in lookups]
     return watches + [
         Watch(
-            f"{job} {lookup.model._meta.label_lower}",
+            name if names.count(name) == 1 else f"{name} {place}",
             table_model(lookup.model),
             tuple(map(lookup.model._meta.get_field, lookup.key)),  # type: ignore[arg-type]
             inputs=frozenset(table_model(lookup.model)._meta.local_concrete_fields),
             lookup=lookup,
         )
-        for lookup in lookups
+        for place, (name, lookup) in enumerate(zip(names, lookups, strict=True))
     ]
 
 

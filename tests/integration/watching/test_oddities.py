@@ -1,21 +1,29 @@
 """What real projects have: odd keys and relations, managers, bad rows and deploys."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
 from io import StringIO
 
 import pytest
 from django.core import checks
 from django.core.management import call_command
-from django.db import transaction
-from django.db.models import Count, Subquery
+from django.db import OperationalError, connection, transaction
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Window
+from django.db.models.functions import Rank
+from django.urls import reverse
 from django.utils import timezone
 
 import recalc
 from orders.editing.lifecycle import confirm
 from orders.models import Line, Order
+from recalc.clock import now_ms
+from recalc.compat.django import snapshot_transaction
 from recalc.declarations.expressions import fingerprint
 from recalc.engine import install
+from recalc.engine.drain import drain_all
 from recalc.engine.registry import jobs
-from recalc.models import Change
+from recalc.models import Change, Expiry
 from recalc.testing import settle
 from recalc.watching import inbox
 from recalc.worker.inbox import drain_inbox
@@ -61,6 +69,67 @@ def test_a_change_inside_a_subquery_is_a_new_formula(club):
     assert version("fee", fee=1) == version("fee", fee=1)
     others = version("id", fee=1), version("fee", fee=2), version("fee", fee__gt=1)
     assert version("fee", fee=1) not in others
+
+
+def test_a_window_is_refused_as_it_would_see_only_its_batch(club):
+    with pytest.raises(TypeError, match="window"):
+        recalc.annotated(club.Team, fee=Window(Rank(), order_by="code"))
+
+
+def test_an_expiry_that_had_passed_already_is_no_reason_to_compute_again(shop, cart, monkeypatch):
+    result = {"total": 5, recalc.EXPIRES: timezone.now() - timedelta(days=1)}
+    monkeypatch.setattr(shop.cart_total, "_formula", lambda cart: result)
+    cart.items.update(quantity=3)
+    settle()
+    assert shop.cart_total.state(cart.pk) == "current"
+
+
+def test_two_lookups_of_one_table_both_count(club):
+    def by(field):
+        def covers(changes):
+            return Q(Exists(changes.filter(code=OuterRef(field))))
+
+        return recalc.Lookup(club.Team, ("code",), covers)
+
+    @recalc.derived(club.Member, fields=["name"], depends_on=[by("number"), by("sponsor")])
+    def label(member):
+        return {"name": ""}
+
+    install.install()
+    club.Member.objects.create(number="b", sponsor=club.Member.objects.create(number="a"))
+    settle()
+    club.Team.objects.create(code="a")
+    assert (label.state("a"), label.state("b")) == ("pending", "pending")
+
+
+def test_a_new_row_is_computed_though_its_job_reads_only_a_lookup(lab):
+    class LookedUp(type(lab.activity)):
+        name, depends_on, ignores = "looked_up", [recalc.Lookup(lab.Shelf)], [lab.Note]
+
+    del jobs["activity"]
+    job = recalc.register(LookedUp())
+    install.install()
+    author = lab.Author.objects.create()
+    settle()
+    assert job.state(author.pk) == "current"
+
+
+def test_failures_of_declared_jobs_are_shown_and_retried(shop, cart, monkeypatch, admin_client):
+    def fail(_):
+        raise recalc.PermanentError("Out of order.")
+
+    with monkeypatch.context() as broken:
+        broken.setattr(shop.cart_total, "_formula", fail)
+        broken.setattr(shop.reindex, "_task", fail)
+        cart.items.update(quantity=3)
+        shop.reindex.touch("a/b")
+        settle()
+    page = admin_client.get(reverse("admin:recalc_dashboard_changelist"))
+    assert "Out of order." in page.text
+    assert "reindex" in page.text
+    for command in ["retry"], ["backfill", "--all"], ["flush"], ["flush"]:
+        call_command("recalc", *command, stdout=StringIO(), stderr=StringIO())
+    assert (shop.Cart.objects.get().total, shop.reindexed) == (32, [["a/b"]])
 
 
 def test_a_key_that_no_row_can_have_holds_up_nothing(shop, cart):
@@ -125,6 +194,37 @@ def test_a_job_may_have_a_source_and_columns_of_its_own(lab):
     assert checks.run_checks(tags=["recalc"]) == []
     assert install.out_of_date() == []
     assert job.filter(lab.Item.objects.all(), "pending").count() == 0
+
+
+def test_a_snapshot_from_before_a_confirm_cannot_add_a_line(row_locks, transactional_db):
+    def confirm_elsewhere():
+        with closing(connection):
+            confirm(order.pk, actor="test")
+
+    order = Order.objects.create(currency="EUR")
+    Line.objects.create(order=order, quantity=1, unit_price=10, tax_rate=0)
+    with snapshot_transaction(), ThreadPoolExecutor() as pool:
+        line = Line.objects.get()
+        pool.submit(confirm_elsewhere).result()
+        line.pk = None
+        with pytest.raises(OperationalError, match="serialize"), transaction.atomic():
+            QuerySet(Line).bulk_create([line])
+
+
+def test_times_are_stored_and_expire_without_time_zones(shop, cart, settings):
+    settings.USE_TZ, settings.TIME_ZONE = False, "Asia/Tokyo"
+    later = timezone.now() + timedelta(minutes=1)
+
+    @recalc.derived(shop.Coupon, fields=["valid_until"], depends_on=["amount"])
+    def validity(coupon):
+        return {"valid_until": later, recalc.EXPIRES: later}
+
+    install.install()
+    drain_all(jobs["validity"])
+    key = shop.Coupon.objects.get().pk
+    assert validity.refresh(key) == {"valid_until": later}
+    assert validity.state(key) == "current"
+    assert 0 < Expiry.objects.get().at_ms - now_ms() <= 60_000
 
 
 def test_confirmed_orders_survive_dumpdata_and_loaddata(transactional_db, tmp_path):
