@@ -12,6 +12,7 @@ from django.db import connections
 from recalc.clock import now_ms
 from recalc.compat.django import reading_the_primary
 from recalc.engine.failures import report_failure
+from recalc.engine.install import trigger_patterns
 from recalc.engine.isolate import isolate
 from recalc.engine.registry import RegisteredJob
 from recalc.engine.report import Report
@@ -36,6 +37,8 @@ class Outcomes:
     results: dict[Any, Mapping[str, Any]] = field(default_factory=dict)
     failures: dict[Any, Failure] = field(default_factory=dict)
     inputs: dict[Any, Any] = field(default_factory=dict)
+    # Whether `migrate` last ran with another declaration than this process has, as in a deploy.
+    superseded: bool = False
 
 
 class _LoadError(Exception):
@@ -80,14 +83,12 @@ def is_transient(error: Exception) -> bool:
 
 def _load(job: RegisteredJob, report: Report, pending_only: bool, keys: list[Any]) -> Outcomes:
     with report.timing("load"), snapshot():
-        outcomes = Outcomes(
-            now_ms(),
-            {
-                row.key: row
-                for row in job.rows.read(keys, pending_only=pending_only)
-                if not row.frozen
-            },
-        )
+        outcomes = Outcomes(now_ms(), {})
+        if pending_only:
+            rows, outcomes.superseded = job.rows.read_pending(keys, *trigger_patterns(job))
+        else:
+            rows = job.rows.read(keys)
+        outcomes.rows = {row.key: row for row in rows if not row.frozen}
         try:
             with noting_tables(report.tables):
                 loaded = job.definition.load(list(outcomes.rows)) if outcomes.rows else {}

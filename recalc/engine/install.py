@@ -83,9 +83,11 @@ def out_of_date() -> list[str]:
     ]
 
 
-def is_superseded(job: RegisteredJob) -> bool:
-    """Whether `migrate` last ran with another declaration than this process has, as in a deploy."""
-    return triggers.has_other_signature(digest(job.name), _signature(job))
+@cache
+def trigger_patterns(job: RegisteredJob) -> tuple[str, str]:
+    """For `LIKE`: the names of all of a job's triggers, and of those that this process declares."""
+    prefix = f"recalc_{digest(job.name)}"
+    return f"{prefix}%", f"{prefix}_{_wanted(job)[0]}%"
 
 
 def _install_triggers(
@@ -112,11 +114,6 @@ def _forget_the_unwatched() -> None:
     for model in "Change", "Walk":
         rows_of(model).exclude(watch__in=names).delete()
     rows_of("Expiry").exclude(job__in=list(jobs)).delete()
-
-
-@cache
-def _signature(job: RegisteredJob) -> str:
-    return _wanted(job)[0]
 
 
 def _wanted(job: RegisteredJob) -> tuple[str, dict[str, Trigger]]:

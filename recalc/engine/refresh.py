@@ -7,7 +7,6 @@ from django.db import transaction
 from recalc.compat.django import reading_the_primary
 from recalc.engine import drain
 from recalc.engine.compute import Failure, compute
-from recalc.engine.install import is_superseded
 from recalc.engine.registry import RegisteredJob
 from recalc.engine.report import Report
 from recalc.engine.state import in_state
@@ -49,7 +48,7 @@ def _refresh(job: RegisteredJob, key: Any) -> Failure | None:
     for outcomes in compute(job, [key], report):
         write(job, outcomes, report)
         failure = outcomes.failures.get(key)
-    if is_superseded(job):
-        touch(job, [key], skip_frozen=True)  # for a worker that has the new formula
+        if outcomes.superseded:
+            touch(job, [key], skip_frozen=True)  # for a worker that has the new formula
     transaction.on_commit(lambda: job.backlog.announce([key], report.increments()))
     return failure

@@ -5,7 +5,6 @@ from typing import Any
 
 from recalc.clock import now_ms
 from recalc.engine.compute import Outcomes, compute
-from recalc.engine.install import is_superseded
 from recalc.engine.registry import RegisteredJob
 from recalc.engine.report import Report
 from recalc.engine.write import write
@@ -24,8 +23,7 @@ def run_rows(job: RegisteredJob, keys: Collection[Any], report: Report | None = 
     report = report or Report()
     for outcomes in compute(job, keys, report):
         report.counts["computed"] += len(outcomes.results)
-        # After the snapshot: a later `migrate` marks every row again.
-        if is_superseded(job):
+        if outcomes.superseded:
             outcomes.results, outcomes.failures = {}, dict.fromkeys(outcomes.rows, _SUPERSEDED)
         with report.timing("write"):
             write(job, outcomes, report)

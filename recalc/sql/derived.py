@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sqlalchemy as sa
-from django.db import models
+from django.db import connection, models
 from sqlalchemy.dialects.postgresql import insert
 
 from recalc.clock import now_ms
@@ -65,7 +65,7 @@ class DerivedRows:
         self._read = Statement(lambda: state)
         # As a CASE, or the planner may walk the whole index of pending rows.
         pending = sa.case((self.is_pending, 1), else_=0) == 1
-        self._read_pending = Statement(lambda: state.where(pending))
+        self._read_pending = Statement(lambda: state.add_columns(_other_trigger()).where(pending))
         self._lock = Statement(lambda: state.with_for_update(key_share=True))
         self._try_lock = Statement(
             lambda: locking.with_for_update(key_share=True, skip_locked=True)
@@ -87,9 +87,15 @@ class DerivedRows:
         self._count_crash = Statement(self._build_count_crash)
         self._freeze = Statement(lambda: self.table.update().where(listed).values(frozen=True))
 
-    def read(self, keys: Collection[Any], *, pending_only: bool = False) -> list[RowState]:
-        read = self._read_pending if pending_only else self._read
-        return list(map(RowState._make, read(keys=as_json(keys))))
+    def read(self, keys: Collection[Any]) -> list[RowState]:
+        return list(map(RowState._make, self._read(keys=as_json(keys))))
+
+    def read_pending(
+        self, keys: Collection[Any], like: str, unlike: str
+    ) -> tuple[list[RowState], bool]:
+        """Also tells whether any trigger's name is `like` one pattern and `unlike` the other."""
+        rows = self._read_pending(keys=as_json(keys), like=like, unlike=unlike)
+        return [RowState._make(row[:-1]) for row in rows], bool(rows and rows[0][-1])
 
     def lock(self, keys: Collection[Any]) -> list[RowState]:
         return list(map(RowState._make, self._lock(keys=as_json(keys))))
@@ -261,6 +267,17 @@ class DerivedRows:
         row = self.table.c
         update = self.table.update().where(self.key == sa.bindparam("key"), self.is_pending)
         return update.values(crashes=row.crashes + 1).returning(row.generation, row.crashes)
+
+
+def _other_trigger() -> sa.Exists:
+    if connection.vendor == "sqlite":
+        catalogue, name, wanted = "sqlite_master", "name", "type = 'trigger'"
+    else:
+        catalogue, name, wanted = "pg_trigger", "tgname", "pg_table_is_visible(tgrelid)"
+    named = sa.table(catalogue, sa.column(name)).c[name]
+    return sa.exists().where(
+        named.like(sa.bindparam("like")), named.not_like(sa.bindparam("unlike")), sa.text(wanted)
+    )
 
 
 def _timing(lane: Lane, quiet_ms: int, max_wait_ms: int) -> dict[str, int]:

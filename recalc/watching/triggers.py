@@ -27,10 +27,6 @@ _CATALOGUE = {
         WHERE tgparentid = 0 AND pg_table_is_visible(tgrelid)""",
     "sqlite": "SELECT name, tbl_name, 1 FROM sqlite_master WHERE type = 'trigger'",
 }
-_TRIGGER_NAMES = {
-    "postgresql": "SELECT tgname FROM pg_trigger WHERE pg_table_is_visible(tgrelid)",
-    "sqlite": "SELECT name FROM sqlite_master WHERE type = 'trigger'",
-}
 
 
 @dataclass(frozen=True)
@@ -114,16 +110,6 @@ def installed() -> list[Installed]:
         cursor.execute(_CATALOGUE[connection.vendor])
         found = [(row, _NAME.fullmatch(row[0])) for row in cursor.fetchall()]
     return [Installed(*row, *parts.groups()) for row, parts in found if parts]
-
-
-def has_other_signature(job: str, signature: str) -> bool:
-    name = "name" if connection.vendor == "sqlite" else "tgname"
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"{_TRIGGER_NAMES[connection.vendor]} AND {name} LIKE %s AND {name} NOT LIKE %s",
-            [f"recalc_{job}%", f"recalc_{job}_{signature}%"],
-        )
-        return bool(cursor.fetchone())
 
 
 def create(name: str, trigger: Trigger) -> None:
