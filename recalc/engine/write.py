@@ -5,7 +5,7 @@ from itertools import chain
 from time import monotonic
 from typing import Any
 
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
 
 from recalc.clock import now_ms, retry_at_ms
 from recalc.compat.django import reading_the_primary
@@ -121,8 +121,9 @@ def _write(
     wait: bool,
     notify: bool,
 ) -> list[Any]:
-    with reading_the_primary(), brief_transaction():
-        held = _lock(job, keys, wait=wait)
+    outermost = not connection.in_atomic_block
+    with reading_the_primary(), brief_transaction() if wait else transaction.atomic():
+        held = _lock(job, keys, wait=wait, briefly=outermost)
         settled, failed = store(job, outcomes, held)
         newly_settled = [key for key, changed in settled if changed]
         newly_parked = [key for key, changed in failed if changed]
@@ -157,10 +158,12 @@ def _edited_to_no_effect(outcomes: Outcomes, written: list[Row]) -> list[Any]:
     ]
 
 
-def _lock(job: RegisteredJob, keys: list[Any], *, wait: bool) -> set[Any]:
+def _lock(job: RegisteredJob, keys: list[Any], *, wait: bool, briefly: bool) -> set[Any]:
     if wait:
         _limit_lock_wait()
-    held = {row.key for row in job.rows.lock(keys)} if wait else job.rows.try_lock(keys)
+        held = {row.key for row in job.rows.lock(keys)}
+    else:
+        held = job.rows.try_lock(keys, briefly=briefly)
     if not job.columns:
         return held
     source = rows_of(job.rows.writer.results_model).order_by().values_list("pk", flat=True)

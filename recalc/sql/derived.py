@@ -14,6 +14,7 @@ from recalc.sql.pipeline import Pipeline
 from recalc.sql.prepared import PreparedStatement
 from recalc.sql.statement import Row, Statement, as_json
 from recalc.sql.tables import table_of
+from recalc.sql.transactions import making_brief
 from recalc.states import CURRENT, PENDING, Lane, holds
 
 if TYPE_CHECKING:
@@ -67,12 +68,12 @@ class DerivedRows:
         pending = sa.case((self.is_pending, 1), else_=0) == 1
         self._read_pending = Statement(lambda: state.add_columns(_other_trigger()).where(pending))
         self._lock = Statement(lambda: state.with_for_update(key_share=True))
-        self._try_lock = Statement(
-            lambda: locking.with_for_update(key_share=True, skip_locked=True)
-        )
+        unlocked = locking.with_for_update(key_share=True, skip_locked=True)
+        self._try_lock = Statement(lambda: unlocked)
+        self._try_lock_briefly = Statement(lambda: unlocked.where(making_brief()))
         self._raise_one = PreparedStatement(lambda: self._raise(self.key == sa.bindparam("key")))
         self._raise_many = Statement(lambda: self._raise(listed))
-        free = locking.with_for_update(key_share=True, skip_locked=True).correlate(None)
+        free = unlocked.correlate(None)
         self._raise_free = Statement(lambda: self._raise(self.key.in_(free)))
         self._raise_by = Statement(self._build_raise_by)
         self._note_edits = Statement(
@@ -100,9 +101,10 @@ class DerivedRows:
     def lock(self, keys: Collection[Any]) -> list[RowState]:
         return list(map(RowState._make, self._lock(keys=as_json(keys))))
 
-    def try_lock(self, keys: Collection[Any]) -> set[Any]:
+    def try_lock(self, keys: Collection[Any], *, briefly: bool = False) -> set[Any]:
         """Lock the rows that no one else holds, and return their keys."""
-        return {key for (key,) in self._try_lock(keys=as_json(keys))}
+        lock = self._try_lock_briefly if briefly else self._try_lock
+        return {key for (key,) in lock(keys=as_json(keys))}
 
     def raise_generations(
         self, keys: set[Any], lane: Lane, quiet_ms: int, max_wait_ms: int
