@@ -117,9 +117,9 @@ class Backlog:
     ) -> None:
         run_script("release", self.job, lease, _encode(keys), _json(increments), _json(summary))
 
-    def mend(self) -> bool:
+    def rebuild(self) -> bool:
         """Undo a step of Redis's clock, and empty a schedule that has lost keys. True if it had."""
-        return bool(run_script("mend", self.job, self.policy.quiet_ms, self.policy.max_wait_ms))
+        return bool(run_script("rebuild", self.job, self.policy.quiet_ms, self.policy.max_wait_ms))
 
     def sweep_position(self, lane: Lane) -> tuple[int, Cursor | None]:
         """How many more of the lane's rows fit, and where its sweep stopped."""

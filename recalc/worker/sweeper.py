@@ -26,7 +26,7 @@ def all_chores() -> dict[str, Chore]:
 
 
 def sweep(job: RegisteredJob) -> None:
-    if job.backlog.mend():
+    if job.backlog.rebuild():
         logger.warning("Redis lost part of the schedule of %s, which is being rebuilt.", job.name)
     _fill(job, Lane.LIVE, now_ms() - LIVE_GRACE_MS)
     _fill(job, Lane.BULK, now_ms())

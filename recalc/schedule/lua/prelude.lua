@@ -1,6 +1,6 @@
 -- Put before every script: the clock, the names of all keys, and shared steps.
 -- Row keys and generations stay strings, because Lua would round long numbers.
--- Any key may be lost and the clock may step back: `mend.lua` rebuilds keys that disagree, and no
+-- Any key may be lost and the clock may step back: `rebuild.lua` repairs keys that disagree, and no
 -- stored time is trusted to lie further ahead than it could have been set.
 
 local time = redis.call('TIME')

@@ -160,7 +160,7 @@ class Engine(RuleBasedStateMachine):
 
     @invariant()
     def a_schedule_that_lost_no_single_key_is_not_rebuilt(self):
-        assert not registered.backlog.mend()
+        assert not registered.backlog.rebuild()
 
     def teardown(self):
         """With the faults over, and no help but the workers' own, everything ends current."""
