@@ -173,6 +173,7 @@ class Job(ABC, Generic[Input]):
     def touch_all(self) -> None:
         """Mark every row pending, from this transaction's commit. It returns at once."""
         inbox.record(everything(self.name), [""])
+        transaction.on_commit(self.follow_changes, robust=True)
 
     def touch(self, key: Any, *, hurry: bool = False) -> int | None:
         """Mark one row pending. Call it in the edit's transaction, before the edit's writes.

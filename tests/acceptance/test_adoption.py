@@ -140,6 +140,7 @@ def test_a_worker_insists_on_the_triggers_and_migrate_makes_up_for_their_absence
 
 def test_an_error_reaches_sentry_once_with_its_job_and_key(project):
     events = project.home / "events.jsonl"
+    assert project.flushed() == 102  # so that only the new formula makes it run
     (project.home / "books/derived.py").write_text(
         textwrap.dedent(f"""
         import json

@@ -84,7 +84,7 @@ def test_a_token_from_the_admin_creates_an_order_on_the_docs_page(admin_page):
     page.goto("/admin/orders/token/add/")
     page.get_by_label("Name").fill("newcomer")
     page.get_by_role("button", name="Save", exact=True).click()
-    token = page.get_by_label("Token", exact=True).input_value()
+    token = page.locator("#token").inner_text()
 
     page.goto("/api/docs")
     page.get_by_role("button", name="Authorize").click()

@@ -83,10 +83,11 @@ def test_a_slow_flooded_job_does_not_starve_another(lab_stack):
     # Over seven minutes of work in each lane.
     shell(
         stack,
+        "from django.db.transaction import atomic\n"
         "from recalc import Lane\n"
         "for lane in Lane:\n"
         "    authors = Author.objects.bulk_create([Author(habit='slow') for _ in range(9000)])\n"
-        "    jobs['activity'].definition.touch_many([one.pk for one in authors], lane=lane)",
+        "    atomic(jobs['activity'].definition.touch_many)([a.pk for a in authors], lane=lane)",
     )
 
     def settled(table):

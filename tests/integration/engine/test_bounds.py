@@ -64,7 +64,7 @@ def test_overflow_that_the_caller_cannot_run_is_left_to_the_sweeper(policy, monk
         elif reason == "no thread":
             patch.setattr(touch._caller_threads(), "_value", 0)
         else:
-            patch.setattr(registered.rows, "read", None)
+            patch.setattr(touch, "run_rows", None)
         extra = make_order()
     assert totals(extra).state == "pending"
     pass_quiet_window()

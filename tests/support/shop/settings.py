@@ -2,3 +2,4 @@ from config.settings import *  # noqa: F403
 from config.settings import INSTALLED_APPS
 
 INSTALLED_APPS = [*INSTALLED_APPS, "tests.support.shop"]
+ROOT_URLCONF = "tests.support.shop.urls"
