@@ -25,6 +25,14 @@ pytest_plugins = ["tests.support.browser", "tests.support.lab.fixtures"]
 REDIS = pytest.StashKey[RedisServer]()
 POSTGRES = pytest.StashKey[PostgresServer]()
 
+# Slow acceptance tests of Redis, other programs and start-up. The integration tests run the same
+# SQL on both databases.
+ON_ONE_DATABASE = {
+    *("test_engine_services", "test_files", "test_flower_defaults", "test_generated_client"),
+    *("test_pricing_settings", "test_redis_outages", "test_spreadsheet", "test_stripe_workers"),
+    *("test_up", "test_watching"),
+}
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -73,6 +81,8 @@ def pytest_configure(config):
 
 def pytest_itemcollected(item):
     """Mark the tests that are worth running again on the other database."""
+    if item.path.parent.name == "acceptance" and item.path.stem in ON_ONE_DATABASE:
+        return
     if "database" in item.fixturenames or _uses_orm(item):
         item.add_marker("uses_database")
 
@@ -108,6 +118,13 @@ def _escape_surrogates(value):
     if isinstance(value, list | tuple):
         return type(value)(map(_escape_surrogates, value))
     return value
+
+
+@pytest.fixture(scope="session", autouse=True)
+def measuring():
+    """Measuring coverage slows a process's start, so only the shared stack gets this variable."""
+    name = "COVERAGE_PROCESS_CONFIG"
+    return {name: os.environ.pop(name)} if name in os.environ else {}
 
 
 @pytest.fixture(scope="session")
@@ -147,9 +164,9 @@ def make_stack(database):
 
 
 @pytest.fixture(scope="session")
-def stack(database):
+def stack(database, measuring):
     """A stack with default settings, a web server and one worker, shared by all tests."""
-    with Stack(database) as shared:
+    with Stack(database, measuring) as shared:
         shared.start_web()
         shared.start_worker()
         yield shared
