@@ -149,7 +149,7 @@ def test_a_database_outage_gives_503_and_everything_reconnects(stack):
     admin_page = stack.http.get("/admin/", headers={"Cookie": f"sessionid={'a' * 32}"})
     for refused in add_line(stack, waiting), admin_page:
         assert (refused.status_code, "Retry-After" in refused.headers) == (503, True)
-    wait_until(lambda: "will be tried again" in worker.log)
+    wait_until(lambda: "The database is unavailable" in worker.log)
 
     stack.postgres.start()
     assert final_total(stack, waiting) == "10.00"
