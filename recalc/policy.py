@@ -35,7 +35,7 @@ class Policy(Settings):
     max_wait_ms: NonNegativeInt = 5000
     batch_size: PositiveInt = Field(default=500, le=MAX_BATCH_SIZE)
     # How long a due row may wait for others, so that they share a batch.
-    linger_ms: NonNegativeInt = 10
+    linger_ms: NonNegativeInt = 25
     capacity: PositiveInt = 10_000
     when_full: Literal["caller_runs", "reject"] = "caller_runs"
     broker_limit: PositiveInt = 200
