@@ -126,9 +126,8 @@ def _insert(db: Pipeline, model: type[Order | Line], columns: Mapping[str, Itera
     for name, column in columns.items():
         field: Any = model._meta.get_field(name)
         values = list(column)
-        if len(values) < MANY_ROWS or values.count(None if field.null else field.db_default) < len(
-            values
-        ):
+        default = None if field.null else field.db_default
+        if len(values) < MANY_ROWS or values.count(default) < len(values):
             kept[name] = values
     _send(db, inserting(model, tuple(kept)), list(zip(*kept.values(), strict=True)))
 

@@ -78,7 +78,7 @@ def _close(
     actor: str,
     seen: int | None,
     on_frozen: Hook,
-    seen_total: Decimal | None = None,
+    seen_total: Decimal | None,
 ) -> None:
     for attempt in range(UNLOCKED_TRIES + 1):
         # Under constant editing the last try prices with the lock held, if pricing is local.
