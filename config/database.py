@@ -1,7 +1,6 @@
 """Looks after database connections: as they open, between requests, and around migrations."""
 
 import select
-from threading import local
 from typing import Any
 
 from django.core.signals import request_started
@@ -15,24 +14,6 @@ from config import timeouts
 
 # It runs at the end of each request too, and `drop_ended_connection` covers the time in between.
 request_started.disconnect(close_old_connections)
-
-_thread = local()
-
-
-class _ClosedWithThread:
-    def __init__(self) -> None:
-        self._connection = connections[DEFAULT_DB_ALIAS]
-
-    def __del__(self) -> None:
-        # The driver's own, as Django's `close` would ask which thread this is.
-        if self._connection.connection is not None:
-            self._connection.connection.close()
-
-
-def close_connection_with_thread(**_: Any) -> None:
-    """Granian retires idle threads. Their connections would stay open until garbage collection."""
-    if not hasattr(_thread, "closer"):
-        _thread.closer = _ClosedWithThread()
 
 
 @receiver(request_started)

@@ -7,7 +7,6 @@ import httpx
 import psycopg
 import pytest
 
-from config.local.ports import is_listening
 from tests.support.api import LINE, problem
 from tests.support.bookshop import Bookshop
 from tests.support.editors import Editors
@@ -162,23 +161,3 @@ def test_a_primary_that_turns_read_only_is_left_for_the_new_one(make_stack):
         editors.wait_for_edits()
 
     editors.assert_nothing_lost()
-
-
-SERVE_WITH_SHORT_LIVED_THREADS = """
-import functools, granian.server
-granian.server.Server = functools.partial(granian.server.Server, blocking_threads_idle_timeout=5)
-from config.cli import main
-main()
-"""
-
-
-def test_a_retired_web_thread_closes_its_connection(make_stack):
-    stack = make_stack()
-    web = stack.spawn("web", "-c", SERVE_WITH_SHORT_LIVED_THREADS, "serve", f"--port={stack.port}")
-    web.wait_ready(lambda: is_listening(("127.0.0.1", stack.port)))
-    [order] = create_orders(stack, 1)
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(stack.http.get, [f"/api/orders/{order}/totals?wait=1"] * 8))
-    assert sessions(stack, "true") > 4
-
-    wait_until(lambda: sessions(stack, "true") <= 1, timeout=20)  # Granian keeps one thread

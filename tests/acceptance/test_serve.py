@@ -2,6 +2,7 @@ import json
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -72,6 +73,39 @@ def test_a_failed_system_check_stops_both_roles(make_stack):
     for process in (web, worker):
         assert process.wait() == 1
         assert "RECALC_MAX_WAIT_MS" in process.log
+
+
+SERVE_WITH_SHORT_LIVED_THREADS = """
+import functools, granian.server
+granian.server.Server = functools.partial(granian.server.Server, blocking_threads_idle_timeout=5)
+from config.cli import main
+main()
+"""
+
+
+def database_connections(stack, process):
+    if stack.postgres:
+        peers = [link.raddr for link in process.net_connections()]
+        return peers.count(("127.0.0.1", stack.postgres.port))
+    return sum(file.path.endswith("db.sqlite3-wal") for file in process.open_files())
+
+
+def test_idle_threads_give_up_their_connections_and_the_process_lives_on(make_stack):
+    stack = make_stack()
+    web = stack.spawn("web", "-c", SERVE_WITH_SHORT_LIVED_THREADS, "serve", f"--port={stack.port}")
+    web.wait_ready(lambda: is_listening(("127.0.0.1", stack.port)))
+    order = stack.http.post("/api/orders", json={"currency": "EUR"}).json()["id"]
+    process = max(web.children(), key=lambda child: child.num_threads())
+
+    for _ in range(2):
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(stack.http.get, [f"/api/orders/{order}/totals?wait=1"] * 8))
+        assert database_connections(stack, process) > 4
+        wait_until(lambda: database_connections(stack, process) <= 1, 20)  # one thread stays
+
+    assert stack.http.get("/readyz").status_code == 200
+    assert process in web.children()
+    assert "ERROR" not in web.log
 
 
 def start_post(stack, path, length, start):

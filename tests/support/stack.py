@@ -24,7 +24,8 @@ Elsewhere, as in benchmarks: `with Stack("postgresql", durable=True) as stack: .
   `fail_over_postgres()` kills the primary and promotes the other, which becomes `postgres`.
 - `url` is the web server's address, the same after a restart; `http` is a client for it that
   sends `token`. `env` is the environment of every process.
-- A failed test shows the end of each process's log.
+- A failed test shows the end of each process's log. A crash of Python fails it, even where Granian
+  or Celery replaced the process and nothing else showed.
 """
 
 import atexit
@@ -51,6 +52,7 @@ from tests.support.waiting import wait_until
 # Arguments for a PostgreSQL connection on which the triggers are silent.
 UNWATCHED: dict[str, Any] = {"options": "-c recalc.unwatched=*"}
 ROOT = Path(__file__).resolve().parents[2]
+CRASH = "Fatal Python error"
 FLOWER_LOGIN = ("flower", "test-password")
 PRODUCT_VARIABLES = (
     *("ALLOWED_HOSTS", "BEHIND_TLS_PROXY", "DATA_DIR", "DATABASE_", "DEBUG", "REDIS_URL"),
@@ -107,6 +109,7 @@ class Stack:
                 "DJANGO_SETTINGS_MODULE": "config.settings",
                 "PYTHONPATH": str(ROOT),
                 "PYTHONUNBUFFERED": "1",
+                "PYTHONFAULTHANDLER": "1",
             }
             if template:
                 shutil.copytree(template.data_dir, self.data_dir)
@@ -264,7 +267,9 @@ class Stack:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type:
             print(self.logs(), file=sys.stderr)
+        crashes = [process.log for process in self.processes if CRASH in process.log]
         self.close()
+        assert not crashes, crashes[0]
 
 
 @cache

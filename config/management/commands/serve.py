@@ -1,3 +1,4 @@
+import faulthandler
 import logging
 import multiprocessing
 import os
@@ -10,15 +11,14 @@ from typing import Any
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import BaseCommand, CommandError
-from django.core.signals import request_started
 from django.db import connections
 from django.urls import get_resolver
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from granian.server import Server
 
-from config.database import close_connection_with_thread
 from config.local.ports import require_free_port
+from config.retired_threads import close_connections_of_retired_threads
 from config.startup import log_backends, relax_garbage_collection
 from recalc.policy import Policy
 
@@ -69,10 +69,11 @@ def load_application() -> WSGIHandler:
     from config.wsgi import application  # isort: skip - it sets Django up
     from config.bodies import receive_bodies_first
 
+    faulthandler.enable()  # Granian replaces a process that crashes, without saying why
     get_resolver().url_patterns  # noqa: B018 - imports every view before the first request
     relax_garbage_collection()
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    request_started.connect(close_connection_with_thread)
+    close_connections_of_retired_threads()
     # `drop_ended_connection` does as well, and saves each request a round trip.
     settings.DATABASES["default"]["CONN_HEALTH_CHECKS"] = False
     receive_bodies_first()
