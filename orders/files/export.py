@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterator
-from tempfile import TemporaryFile
 
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
@@ -12,7 +11,7 @@ from django.utils import timezone
 from orders.files import text
 from orders.files.columns import HEADER
 from orders.files.rows import rows_by_order
-from orders.files.xlsx import write_workbook
+from orders.files.xlsx import stream_workbook
 from orders.models import Order
 
 PIECE_LENGTH = 64 * 1024
@@ -47,9 +46,4 @@ def export_csv(orders: QuerySet[Order], *, for_spreadsheet: bool = False) -> Ite
 
 
 def export_xlsx(orders: QuerySet[Order]) -> Iterator[bytes]:
-    """The workbook is packed on disk, so its first piece comes once every order is read."""
-    with TemporaryFile() as file:
-        write_workbook(file, rows_by_order(orders, text.escape_typed))
-        file.seek(0)
-        while piece := file.read(PIECE_LENGTH):
-            yield piece
+    return stream_workbook(rows_by_order(orders, text.escape_typed))

@@ -1,65 +1,109 @@
-"""Writes the export's rows to a workbook, with a type for each cell so that codes stay text."""
+"""Streams the export's rows as a workbook, with a type for each cell so that codes stay text.
 
-from collections.abc import Callable, Iterable
-from datetime import datetime
-from decimal import Decimal
-from functools import cache
-from tempfile import TemporaryDirectory
-from typing import IO, Any
+The libraries that write XLSX give no byte until they have every row, which outlasts a proxy's
+patience. So the sheets come first here, and the parts that list them last.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta
+from functools import lru_cache
+from io import BytesIO
+from itertools import chain, compress, groupby, product
+from operator import call, itemgetter
+from string import ascii_uppercase
+from xml.sax.saxutils import escape
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.db import models
 
-from orders.files import limits
+from orders.files import limits, xlsx_parts
 from orders.files.columns import FIGURE_COLUMNS, HEADER, MODEL_FIELDS
 from orders.files.rows import Rows
+from orders.files.xlsx_parts import Styles
 
 # A spreadsheet changes a longer number, and has no date before this one that all agree on.
 _MOST_DIGITS = 15
 _FIRST_DATE = "1900-03-01"
+_DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001 - a workbook has no time zones
+# A larger part of the archive would need ZIP64, which some spreadsheets cannot open.
+_SHEET_BYTES = 2 * 10**9
 _WIDTHS = {"reference": 20, "customer": 24, "sku": 18, "description": 36, "created_at": 19}
+_LETTERS = [*ascii_uppercase, *map("".join, product(ascii_uppercase, repeat=2))]
+# What XML cannot hold or would change, and text that looks like the code for such a character.
+_NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
-# Takes the sheet, row, column and text.
-_Write = Callable[[Any, int, int, str], object]
+# Gives a cell's XML from its address onwards.
+_Write = Callable[[str], str]
 
 
-def write_workbook(file: IO[bytes], orders: Iterable[Rows]) -> None:
-    """An order that does not fit on a sheet starts the next."""
-    import xlsxwriter  # most processes never need it
+class _Outlet(BytesIO):
+    """Collects an archive's bytes, which cannot be gone back to once they are taken."""
 
-    with TemporaryDirectory() as scratch:
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch})
-        book.use_zip64()
-        cells = _Cells(book)
-        writers = [cells.writer_for(name) for name in HEADER]
-        sheet, filled = cells.new_sheet(), 1
-        for rows in orders:
-            if filled + len(rows) > limits.SHEET_ROWS:
-                sheet, filled = cells.new_sheet(), 1
-            for number, row in enumerate(rows, filled):
-                for place, cell in enumerate(row):
-                    if cell:
-                        writers[place](sheet, number, place, cell)
-            filled += len(rows)
-        book.close()
+    def tell(self) -> int:
+        raise OSError  # which tells `ZipFile` to put each part's size after it
+
+    def take(self) -> bytes:
+        piece = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return piece
+
+
+def stream_workbook(orders: Iterable[Rows]) -> Iterator[bytes]:
+    outlet, cells, sheets = _Outlet(), _Cells(), 0
+    with ZipFile(outlet, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+        for name, text in xlsx_parts.FIRST.items():
+            archive.writestr(name, text)
+        for sheets, pieces in groupby(_by_sheet(orders, cells), itemgetter(0)):
+            with archive.open(xlsx_parts.sheet_name(sheets), "w") as sheet:
+                for _, xml in pieces:
+                    sheet.write(xml)
+                    if piece := outlet.take():
+                        yield piece
+                sheet.write(xlsx_parts.SHEET_END.encode())
+        for name, text in xlsx_parts.last(sheets, cells.styles).items():
+            archive.writestr(name, text)
+    yield outlet.take()
+
+
+def _by_sheet(orders: Iterable[Rows], cells: "_Cells") -> Iterator[tuple[int, bytes]]:
+    """Pieces of XML, each with its sheet's number. An order that does not fit starts the next."""
+    sheet, filled, size = 0, 0, 0
+    for rows in chain([[]], orders):
+        if not sheet or filled + len(rows) > limits.SHEET_ROWS or size > _SHEET_BYTES:
+            sheet, filled, size = sheet + 1, 1, 0
+            yield sheet, cells.sheet_start().encode()
+        xml = cells.rows(rows, filled + 1).encode()
+        filled, size = filled + len(rows), size + len(xml)
+        yield sheet, xml
 
 
 class _Cells:
-    def __init__(self, book: Any) -> None:
-        self._book = book
-        self._format = cache(lambda pattern: book.add_format({"num_format": pattern}))
+    def __init__(self) -> None:
+        self.styles = Styles()
+        self._kinds = [self._writer_for(name) for name in HEADER]
+        # An order's own cells repeat on each of its lines.
+        self._writers = [lru_cache(maxsize=1000)(kind) for kind in self._kinds]
 
-    def new_sheet(self) -> Any:
-        earlier = len(self._book.worksheets())
-        sheet = self._book.add_worksheet(f"Orders {earlier + 1}" if earlier else "Orders")
-        for place, name in enumerate(HEADER):
-            # So that a code typed into an empty cell stays text too.
-            style = self._format("@") if self.writer_for(name) == self._text else None
-            sheet.set_column(place, place, _WIDTHS.get(name, max(len(name) + 2, 11)), style)
-        sheet.write_row(0, 0, HEADER, self._book.add_format({"bold": True}))
-        sheet.freeze_panes(1, 1)
-        return sheet
+    def sheet_start(self) -> str:
+        # So that a code typed into an empty cell stays text too.
+        styles = (self.styles["@"] if kind == self._text else 0 for kind in self._kinds)
+        widths = (_WIDTHS.get(name, max(len(name) + 2, 11)) for name in HEADER)
+        titles = (f' s="{Styles.BOLD}" t="inlineStr"><is><t>{name}</t></is></c>' for name in HEADER)
+        return xlsx_parts.sheet_start(zip(widths, styles, strict=True)) + _row(1, _LETTERS, titles)
 
-    def writer_for(self, column: str) -> _Write:
+    def rows(self, rows: Rows, first: int) -> str:
+        return "".join(
+            _row(
+                number,
+                compress(_LETTERS, row),
+                map(call, compress(self._writers, row), filter(None, row)),
+            )
+            for number, row in enumerate(rows, first)
+        )
+
+    def _writer_for(self, column: str) -> _Write:
         field = MODEL_FIELDS.get(column)
         computed = column in {"amount", *FIGURE_COLUMNS.values()}
         if computed or isinstance(field, models.DecimalField | models.IntegerField):
@@ -68,24 +112,30 @@ class _Cells:
             return self._date
         return self._truth if isinstance(field, models.BooleanField) else self._text
 
-    def _text(self, sheet: Any, row: int, place: int, text: str) -> None:
-        sheet.write_string(row, place, text, self._format("@"))
+    def _text(self, text: str) -> str:
+        coded = escape(_NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+        spaces = "" if text == text.strip() else ' xml:space="preserve"'
+        return f' s="{self.styles["@"]}" t="inlineStr"><is><t{spaces}>{coded}</t></is></c>'
 
-    def _truth(self, sheet: Any, row: int, place: int, text: str) -> None:
-        sheet.write_boolean(row, place, text == "true")
+    def _truth(self, text: str) -> str:
+        return f' t="b"><v>{int(text == "true")}</v></c>'
 
-    def _number(self, sheet: Any, row: int, place: int, text: str) -> None:
+    def _number(self, text: str) -> str:
         whole, point, decimals = text.lstrip("-").partition(".")
-        if len(whole) + len(decimals) > _MOST_DIGITS:
-            self._text(sheet, row, place, text)
-        else:
-            # With no fixed decimals where there are none, or a typed 1.5 would show as 2.
-            style = self._format(f"0.{'0' * len(decimals)}####") if point else None
-            sheet.write_number(row, place, Decimal(text), style)
+        if len(whole) + len(decimals) > _MOST_DIGITS or not whole.isdecimal():
+            return self._text(text)
+        # With no fixed decimals where there are none, or a typed 1.5 would show as 2.
+        style = self.styles[f"0.{'0' * len(decimals)}####"] if point else 0
+        return f' s="{style}"><v>{text}</v></c>'
 
-    def _date(self, sheet: Any, row: int, place: int, text: str) -> None:
+    def _date(self, text: str) -> str:
         if text < _FIRST_DATE:
-            self._text(sheet, row, place, text)
-        else:
-            style = self._format("yyyy-mm-dd hh:mm:ss" if " " in text else "yyyy-mm-dd")
-            sheet.write_datetime(row, place, datetime.fromisoformat(text), style)
+            return self._text(text)
+        style = self.styles["yyyy-mm-dd hh:mm:ss" if " " in text else "yyyy-mm-dd"]
+        days = (datetime.fromisoformat(text) - _DAY_ZERO) / timedelta(days=1)
+        return f' s="{style}"><v>{days}</v></c>'
+
+
+def _row(number: int, letters: Iterable[str], cells: Iterable[str]) -> str:
+    named = [f'<c r="{letter}{number}"{cell}' for letter, cell in zip(letters, cells, strict=False)]
+    return f'<row r="{number}">{"".join(named)}</row>'

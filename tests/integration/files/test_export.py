@@ -1,9 +1,13 @@
 """Exports show each order's state, stay text in a spreadsheet, and import back unchanged."""
 
+import io
 import threading
 from datetime import date
 from decimal import Decimal
+from hashlib import sha256
+from itertools import islice
 
+import openpyxl
 import pytest
 from django.core.management import CommandError
 from django.db import connection
@@ -14,7 +18,9 @@ from hypothesis import strategies as st
 from orders import editing
 from orders.editing import lifecycle
 from orders.files import export, limits
+from orders.files.columns import HEADER
 from orders.files.text import escape, escape_codes, escape_typed, unescape
+from orders.files.xlsx import stream_workbook
 from orders.models import Line, Order, ShippingRate, TaxRate, Totals
 from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
 from orders.queries import read
@@ -234,6 +240,27 @@ def test_a_workbook_has_typed_cells(db):
     )
     assert row["tax_exempt"] is False
     assert row["created_at"].date() == timezone.localdate(order("000123").created_at)
+
+
+def test_a_workbook_starts_before_the_orders_are_read(db, django_assert_num_queries):
+    make_order(reference="A")
+    pieces = export.export_xlsx(Order.objects.all())
+    with django_assert_num_queries(0):
+        first = next(pieces)
+    assert first.startswith(b"PK")
+    assert [row["reference"] for row in cells_of(first + b"".join(pieces))] == ["A"]
+
+
+def test_a_workbook_is_sent_while_it_is_written():
+    codes = (sha256(bytes(number)).hexdigest() for number in range(5000))
+    pieces = stream_workbook([(code,)] for code in codes)
+    assert sum(map(len, islice(pieces, 3))) > 10_000
+    assert len(list(codes)) > 2500
+
+
+def test_a_workbook_of_no_orders_has_its_header(db):
+    book = openpyxl.load_workbook(io.BytesIO(exported_workbook()))
+    assert list(book["Orders"].values) == [HEADER]
 
 
 def test_an_order_that_does_not_fit_starts_the_next_sheet(load, monkeypatch):
