@@ -1,11 +1,17 @@
-"""Receives each body whole before its request takes a web thread, so a slow client stops no one."""
+"""No web thread waits for a slow client: bodies are received whole, and handed over whole."""
 
+from collections.abc import Iterable
+from contextlib import closing
 from functools import partial
 from io import BytesIO
 from tempfile import TemporaryFile
 from threading import Thread
 from time import monotonic, sleep
-from typing import IO
+from typing import IO, Any
+from wsgiref.types import WSGIApplication
+
+from django.core.handlers.wsgi import WSGIHandler
+from django.http import FileResponse
 
 from orders.api.problems import Problem
 from recalc.compat.granian import Exchange, hand_over_requests_with_a_body
@@ -22,6 +28,20 @@ _deadlines: dict[Exchange, float] = {}
 def receive_bodies_first() -> None:
     hand_over_requests_with_a_body(lambda exchange: _read_piece(exchange, BytesIO()))
     Thread(target=_refuse_late_bodies, name="body-deadlines", daemon=True).start()
+
+
+def sending_whole(application: WSGIHandler) -> WSGIApplication:
+    """Granian sends a list by itself, but keeps a thread on any other body until it is read."""
+
+    def serve(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        response: Any = application(environ, start_response)
+        # A download has no bound. The only files are the static ones.
+        if response.streaming and not isinstance(response, FileResponse):
+            return response  # type: ignore[no-any-return]
+        with closing(response):
+            return list(response)
+
+    return serve
 
 
 def _read_piece(exchange: Exchange, body: IO[bytes]) -> None:

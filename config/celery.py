@@ -1,5 +1,6 @@
 """The Celery app behind `celery -A config worker` and `celery -A config flower`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from config.flower import prepare_flower, show_arguments_and_results
-from config.startup import adopt_pricing_settings, log_backends, relax_garbage_collection
+from config.startup import adopt_pricing_settings, log_backends
 from recalc.compat.flower import before_flower_listens
 from recalc.worker import broker_settings, install
 
@@ -52,4 +53,4 @@ def check_before_working(**_: Any) -> None:
         raise SystemExit(str(error)) from error  # Celery swallows any ordinary exception here
     log_backends("The worker")
     adopt_pricing_settings()
-    relax_garbage_collection()
+    gc.freeze()  # what is imported stays, so no collection need search it

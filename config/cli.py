@@ -18,11 +18,11 @@ def main() -> None:
     command = sys.argv[1] if len(sys.argv) > 1 and {"-h", "--help"}.isdisjoint(sys.argv) else ""
     try:
         if command in _PRICING_COMMANDS:
-            # They make rows by the million and few cycles, so the usual collections only cost time.
-            gc.set_threshold(100_000)
             adopt_pricing_settings(unless_workers_run=True)
         execute_from_command_line()
         if command == "migrate" and not {"--plan", "--check"} & {*sys.argv}:
             adopt_pricing_settings(unless_workers_run=True)
     except ImproperlyConfigured as error:
         raise SystemExit(f"Configuration error: {error}") from error
+    finally:
+        gc.freeze()  # or Python would search all that is imported for cycles as it exits

@@ -39,9 +39,13 @@ class DatabaseOutageMiddleware(MiddlewareMixin):
         if not is_outage(error):
             return None
         note_outage(error)
-        return HttpResponse(
-            f"{describe_outage(error)} Reload this page shortly.",
-            status=503,
-            content_type="text/plain; charset=utf-8",
-            headers={"Retry-After": "1"},
-        )
+        return unavailable_page(describe_outage(error))
+
+
+def unavailable_page(cause: str) -> HttpResponse:
+    return HttpResponse(
+        f"{cause} Reload this page shortly.",
+        status=503,
+        content_type="text/plain; charset=utf-8",
+        headers={"Retry-After": "1"},
+    )

@@ -134,7 +134,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "orders.api.middleware.api_requests",
-    "config.lock_waits.LockWaitMiddleware",
+    "config.lock_waits.limit_lock_waits",
     "config.middleware.skip_browser_middleware",  # the API, probes and metrics stop here
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -1,6 +1,5 @@
 """What the web server and the worker do as they start."""
 
-import gc
 import logging
 from urllib.parse import unquote
 
@@ -37,12 +36,6 @@ def describe_redis() -> str:
     """Return Redis's address without the credentials, which may also be in the query."""
     url = split_url(settings.RECALC_REDIS_URL)
     return url.netloc.rpartition("@")[2] + unquote(url.path)
-
-
-def relax_garbage_collection() -> None:
-    """Call once all is imported. A batch makes thousands of tuples, and almost no cycles."""
-    gc.freeze()
-    gc.set_threshold(50_000)
 
 
 def adopt_pricing_settings(*, unless_workers_run: bool = False) -> None:

@@ -1,5 +1,6 @@
 """celery-batches around the product's own load, compute and write, so only the queue differs."""
 
+import gc
 from typing import Any
 
 import django
@@ -10,11 +11,10 @@ from benchmarks.programs.lean_celery import lean_celery
 
 django.setup()
 
-from config.startup import relax_garbage_collection  # noqa: E402
 from recalc.engine.registry import jobs  # noqa: E402
 from recalc.engine.run import run_rows  # noqa: E402
 
-relax_garbage_collection()
+gc.freeze()  # as our own worker does
 
 # A batch can fill only if the worker may reserve that many messages; 0 lifts the limit.
 app = lean_celery("batches", worker_prefetch_multiplier=0)

@@ -3,6 +3,7 @@
 `limit INDEX COUNT` takes every COUNT-th batch. Redis only tells it when to begin.
 """
 
+import gc
 import os
 import sys
 from typing import Any
@@ -14,7 +15,6 @@ from benchmarks.programs import BATCH_SIZE, READY
 
 django.setup()
 
-from config.startup import relax_garbage_collection  # noqa: E402
 from recalc.engine.registry import jobs  # noqa: E402
 from recalc.engine.run import run_rows  # noqa: E402
 
@@ -27,7 +27,7 @@ def enqueue(ids: range) -> None:
 
 
 def main(index: int, count: int) -> None:
-    relax_garbage_collection()
+    gc.freeze()  # as our own worker does
     print(f"Loop{READY}")
     # Moving the signal onto itself leaves it for the other processes.
     signal: Any = redis.blmove(_SIGNAL, _SIGNAL, 0)

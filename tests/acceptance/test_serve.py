@@ -1,14 +1,17 @@
 import json
 import signal
 import socket
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import httpx
+import pytest
 
 from config.bodies import MAX_BYTES, PIECE_BYTES
 from config.local.ports import is_listening
+from tests.support.api import problem
 from tests.support.waiting import wait_until
 
 
@@ -156,3 +159,43 @@ def test_no_body_may_fill_the_disk(stack):
     start = bytes(MAX_BYTES + PIECE_BYTES)
     with start_post(stack, "/admin/login/", 2 * MAX_BYTES, start) as client:
         assert client.recv(12) == b"HTTP/1.1 413"
+
+
+def test_clients_that_stop_reading_a_large_file_stop_no_one(stack):
+    request = b"GET /static/ninja/swagger-ui-bundle.js HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    with ExitStack() as sockets:
+        for _ in range(20):
+            client = sockets.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+            client.settimeout(20)
+            client.connect(("127.0.0.1", stack.port))
+            client.sendall(request * 8)  # more than the kernel's buffers take
+            assert client.recv(12) == b"HTTP/1.1 200"
+        time.sleep(1)
+
+        assert stack.http.get("/healthz", timeout=8).status_code == 200
+
+
+def test_edits_that_wait_for_sqlites_lock_leave_threads_for_readers(make_stack, database):
+    if database != "sqlite":
+        pytest.skip("concerns SQLite only")
+    stack = make_stack()
+    stack.start_web()
+    order = stack.http.post("/api/orders", json={"currency": "EUR"}).json()["id"]
+    url = f"/api/orders/{order}"
+
+    with ThreadPoolExecutor(40) as pool:
+        with closing(sqlite3.connect(stack.data_dir / "db.sqlite3")) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            edits = [pool.submit(stack.http.patch, url, json={}) for _ in range(40)]
+            wait_until(lambda: sum(edit.done() for edit in edits) > 20, 20)
+            assert stack.http.get("/healthz", timeout=8).status_code == 200
+            assert stack.http.get(url, timeout=8).status_code == 200
+        answers = [edit.result() for edit in edits]
+
+    saved = [answer for answer in answers if answer.status_code == 202]
+    assert len(saved) > 8
+    assert stack.http.get(url).json()["generation"] == 1 + len(saved)
+    for refused in {*answers} - {*saved}:
+        assert "holds a lock" in problem(refused, 503)
+        assert refused.headers["Retry-After"]

@@ -1,4 +1,5 @@
 import faulthandler
+import gc
 import logging
 import multiprocessing
 import os
@@ -7,9 +8,9 @@ import threading
 import time
 from argparse import ArgumentParser
 from typing import Any
+from wsgiref.types import WSGIApplication
 
 from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import BaseCommand, CommandError
 from django.db import connections
 from django.urls import get_resolver
@@ -19,7 +20,7 @@ from granian.server import Server
 
 from config.local.ports import require_free_port
 from config.retired_threads import close_connections_of_retired_threads
-from config.startup import log_backends, relax_garbage_collection
+from config.startup import log_backends
 from recalc.policy import Policy
 
 SHUTDOWN_SECONDS = 35  # a request may wait 30 s for totals
@@ -64,20 +65,20 @@ def is_worth_saying(record: logging.LogRecord) -> bool:
     return not record.getMessage().startswith("Configuration allows spawning")
 
 
-def load_application() -> WSGIHandler:
+def load_application() -> WSGIApplication:
     """Start one web process, which must not hold on to the port if its parent is killed."""
     from config.wsgi import application  # isort: skip - it sets Django up
-    from config.bodies import receive_bodies_first
+    from config.bodies import receive_bodies_first, sending_whole
 
     faulthandler.enable()  # Granian replaces a process that crashes, without saying why
     get_resolver().url_patterns  # noqa: B018 - imports every view before the first request
-    relax_garbage_collection()
+    gc.freeze()  # what is imported stays, so no collection need search it
     threading.Thread(target=stop_with_parent, daemon=True).start()
     close_connections_of_retired_threads()
     # `drop_ended_connection` does as well, and saves each request a round trip.
     settings.DATABASES["default"]["CONN_HEALTH_CHECKS"] = False
     receive_bodies_first()
-    return application
+    return sending_whole(application)
 
 
 def stop_with_parent() -> None:
