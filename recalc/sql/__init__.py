@@ -4,7 +4,7 @@ Statements are built with SQLAlchemy Core from the models' own tables, compiled 
 database, and run on Django's connection, so they take part in Django's transactions.
 """
 
-from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid
+from recalc.sql.constructs import among, fixed_point, json_rows, misfit, new_uuid
 from recalc.sql.lookups import one_of
 from recalc.sql.pipeline import Pipeline
 from recalc.sql.prepared import PreparedStatement
@@ -20,7 +20,7 @@ from recalc.sql.statement import (
     update_many,
     updating,
 )
-from recalc.sql.tables import table_of
+from recalc.sql.tables import stored_columns, table_of
 from recalc.sql.transactions import SILENCE_MS
 
 __all__ = [
@@ -37,9 +37,11 @@ __all__ = [
     "insert_many",
     "inserting",
     "json_rows",
+    "misfit",
     "new_uuid",
     "one_of",
     "snapshot",
+    "stored_columns",
     "table_of",
     "update_many",
     "updating",

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
-from django.db import models
+from django.db import connection, models
 from sqlalchemy.dialects.postgresql import INTERVAL, JSONB
 from sqlalchemy.types import TypeEngine
 
@@ -30,6 +30,13 @@ def table_of(model: type[models.Model]) -> sa.Table:
         for field in (model._meta.concrete_model or model)._meta.local_concrete_fields
     ]
     return sa.Table(model._meta.db_table, sa.MetaData(), *columns, implicit_returning=False)
+
+
+def stored_columns(table: str) -> list[str]:
+    """Those that the database has now. Django's introspection would parse the table's SQL."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)} LIMIT 0")  # noqa: S608
+        return [name for name, *_ in cursor.description]
 
 
 def _type_of(field: "models.Field[Any, Any]") -> TypeEngine[Any]:

@@ -1,11 +1,11 @@
 """One bad record never takes down a list, the feed, webhooks, the admin or an export."""
 
 import pytest
-from django.db import connection
+from django.db import DatabaseError, connection
 
 from orders.events.webhooks import rounds
-from orders.files.export import export_csv
-from orders.models import Endpoint, Order
+from orders.files.export import export_csv, export_xlsx
+from orders.models import Endpoint, Order, ShippingRate, Totals
 from recalc.testing import settle
 from tests.support.admin import LIST, url_of
 from tests.support.api import Api
@@ -51,6 +51,7 @@ def states_everywhere(client, bad):
     assert api.get(f"/orders/{bad}").status_code == 200
     assert api.get(f"/orders/{bad}/totals").status_code in {200, 202, 409}
     assert "GOOD,open,current" in "".join(export_csv(Order.objects.all()))
+    assert b"".join(export_xlsx(Order.objects.all()))
     assert "€10.00" in client.get(LIST).text
     pages = [url_of(bad, page) for page in ("change", "history", "totals", "confirm", "delete")]
     for url in *pages, f"{LIST}totals/?ids={bad}", "/admin/recalc/dashboard/":
@@ -78,6 +79,43 @@ def test_a_damaged_order_fails_alone(admin_client, bad, change):
     admin_client.post(url_of(bad, "recalculate"))
     settle()
     assert states_everywhere(admin_client, bad)["state"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("table", "change"),
+    [
+        ("orders_line", "unit_price = '1,50'"),
+        ("orders_line", "quantity = ''"),
+        ("orders_line", "discount = '€2'"),
+        ("orders_line", "weight_grams = '2 kg'"),
+        ("orders_order", "shipping_amount = '4,90'"),
+    ],
+)
+def test_text_in_place_of_a_number_is_never_priced(admin_client, database, bad, table, change):
+    if database != "sqlite":
+        pytest.skip("PostgreSQL refuses to store this.")
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE {table} SET {change} WHERE id = (SELECT min(id) FROM {table})")
+    settle()
+
+    assert states_everywhere(admin_client, bad)["state"] == "failed"
+    assert "wrong type" in Totals.objects.get(pk=bad).error
+    assert Api().post(f"/orders/{bad}/confirm").status_code == 409
+
+
+@pytest.mark.parametrize("column", ["amount", "per_kg", "free_from"])
+def test_a_shipping_rate_refuses_text_in_place_of_a_number(column):
+    ShippingRate.objects.create(method="post", currency="EUR", amount=5)
+    with pytest.raises(DatabaseError):
+        raw(f"UPDATE orders_shippingrate SET {column} = '4,90'")
+
+
+def test_bytes_in_place_of_a_lines_text_read_as_blank(admin_client, database, bad):
+    if database != "sqlite":
+        pytest.skip("PostgreSQL stores them as text.")
+    damage("orders_line", "sku = x'ff'", f"order_id = {bad}")
+    assert states_everywhere(admin_client, bad)["total"] == "10.00"
+    assert Api().get(f"/orders/{bad}").json()["lines"][0]["sku"] == ""
 
 
 def test_an_order_with_no_totals_is_pending_until_recalculated(admin_client, bad):
