@@ -60,7 +60,7 @@ class OrdersSettings(Settings):
         return url.rstrip("/")
 
 
-@checks.register("orders")
+@checks.register("orders", "recalc")  # commands run only the latter
 def check_settings(**_: Any) -> list[checks.CheckMessage]:
     try:
         OrdersSettings.configured()

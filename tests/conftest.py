@@ -163,9 +163,10 @@ def make_stack(database):
         yield lambda env=None, **options: stacks.enter_context(Stack(database, env, **options))
 
 
-@pytest.fixture(scope="session")
+# Not for the session: left idle, its worker would cost more than it takes to start another.
+@pytest.fixture(scope="module")
 def stack(database, measuring):
-    """A stack with default settings, a web server and one worker, shared by all tests."""
+    """A stack with default settings, a web server and one worker, shared by a file's tests."""
     with Stack(database, measuring) as shared:
         shared.start_web()
         shared.start_worker()

@@ -10,6 +10,7 @@ from django.db.models import Max
 from orders import limits
 from orders.models import RateRevision, ShippingRate, TaxRate
 from orders.models.rates import Rate
+from recalc.sql import stored_columns
 
 _MODELS = TaxRate, ShippingRate
 # For each kind of write, the rows that a trigger has.
@@ -93,9 +94,5 @@ def _as_json(table: str, row: str | None) -> str:
         return "NULL"
     if connection.vendor == "postgresql":
         return f"to_jsonb({row})"
-    with connection.cursor() as cursor:
-        columns = connection.introspection.get_table_description(cursor, table)
-    pairs = (
-        f"'{column.name}', {row}.{connection.ops.quote_name(column.name)}" for column in columns
-    )
+    pairs = (f"'{name}', {row}.{connection.ops.quote_name(name)}" for name in stored_columns(table))
     return f"json_object({', '.join(pairs)})"

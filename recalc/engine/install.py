@@ -13,6 +13,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, transaction
 
 from recalc.engine.registry import RegisteredJob, jobs
 from recalc.engine.state import far_watches
+from recalc.sql import stored_columns
 from recalc.watching import triggers
 from recalc.watching.inbox import record, rows_of
 from recalc.watching.paths import Model, table_model
@@ -160,12 +161,8 @@ def _models(job: RegisteredJob) -> set[Model]:
 
 def _is_migrated(model: Model) -> bool:
     """False after a `migrate` that stopped short of the models."""
-    inspector, table = connection.introspection, model._meta.db_table
-    if table not in inspector.table_names():
-        return False
-    with connection.cursor() as cursor:
-        present = {column.name for column in inspector.get_table_description(cursor, table)}
-    return present >= {field.column for field in model._meta.local_concrete_fields}
+    table, wanted = model._meta.db_table, {f.column for f in model._meta.local_concrete_fields}
+    return table in connection.introspection.table_names() and wanted <= {*stored_columns(table)}
 
 
 def _inbox_migration(plan: Iterable[Any], *, backwards: bool) -> bool:

@@ -17,6 +17,9 @@ _FAULTS = {
 
 
 class DatabaseCommand(BaseCommand):
+    # The others would import every page and endpoint, which is a fifth of a command's start-up.
+    requires_system_checks = ("recalc",)
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)

@@ -46,9 +46,10 @@ def build_wheel(source, directory):
 
 
 def install(requirement, environment):
-    venv.create(environment, with_pip=True)
+    venv.create(environment)
     pins = f"--constraint={ROOT / 'requirements.txt'}"
-    run(environment / "bin/pip", "install", "--quiet", "--no-compile", pins, requirement)
+    pip = sys.executable, "-m", "pip", "--python", environment / "bin/python"
+    run(*pip, "install", "--quiet", "--no-compile", pins, requirement)
     return environment / "bin"
 
 

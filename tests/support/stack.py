@@ -1,6 +1,6 @@
 """The real product in real processes, with a Redis, a database and a DATA_DIR of its own.
 
-Tests get one from a fixture. `stack` is shared by the session, with a web server and one worker
+Tests get one from a fixture. `stack` is shared by a file's tests, with a web server and one worker
 running: use it where a test breaks nothing and can ignore other tests' orders. `make_stack`
 gives a migrated stack with nothing running yet:
 

@@ -126,9 +126,11 @@ def each_page(page, desk, subscribe):
 def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(page, desk, subscribe):
     """Set SCREENSHOTS to a directory to get a picture of each."""
     page.context.add_init_script(programs.require_axe())
+    # Between them, the two databases see each theme at each width.
+    themes = ("dark", "light") if desk.database == "sqlite" else ("light", "dark")
     faults = []
     for name in each_page(page, desk, subscribe):
-        for theme, size in ("dark", PHONE), ("light", LAPTOP):
+        for theme, size in zip(themes, (PHONE, LAPTOP), strict=True):
             page.emulate_media(color_scheme=theme, reduced_motion="reduce")
             page.set_viewport_size(size)
             page.evaluate("document.getAnimations().forEach((each) => each.finish())")
