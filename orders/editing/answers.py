@@ -9,15 +9,13 @@ import sqlalchemy as sa
 
 from orders.editing.changes import Answer, Key
 from orders.models import IdempotencyRecord
-from recalc.sql import Pipeline, Row, Statement, among, as_json, inserting, table_of
+from recalc.sql import Pipeline, Row, Statement, as_json, inserting, json_rows, table_of
 
 
 def request(db: Pipeline, keys: Collection[Key]) -> list[Row]:
     """Give the rows to `by_key` after the next flush."""
-    if not keys:
-        return []
-    callers = as_json({key.caller_id for key in keys})
-    return db.send(_find, callers=callers, keys=as_json(key.key for key in keys))
+    wanted = {(key.caller_id, key.key) for key in keys}
+    return db.send(_find, keys=as_json(wanted)) if wanted else []
 
 
 def by_key(rows: list[Row]) -> dict[tuple[int, str], Answer]:
@@ -39,4 +37,6 @@ def save(db: Pipeline, answers: Mapping[Key, Answer]) -> None:
 def _find() -> sa.ClauseElement:
     record = table_of(IdempotencyRecord).c
     rows = sa.select(record.caller_id, record.key, *(record[name] for name in Answer._fields))
-    return rows.where(among(record.caller_id, "callers"), among(record.key, "keys"))
+    # In pairs. Given a list of each, PostgreSQL may read all of a caller's keys.
+    wanted = json_rows("keys", {"caller_id": sa.BigInteger(), "key": sa.Text()}).c
+    return rows.where(record.caller_id == wanted.caller_id, record.key == wanted.key)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from recalc.sql.prepared import SERVER_BINDING, preparing, raw_cursor
+from recalc.sql.prepared import SERVER_BINDING, age_plans, preparing, raw_cursor
 from recalc.sql.statement import Compiled, Row, Statement, execute, results
 from recalc.sql.tables import table_of
 
@@ -94,13 +94,15 @@ def can_pipeline() -> bool:
 def pipelined(settings: Mapping[str, str], *, small: bool) -> Iterator[Pipeline]:
     """An outermost `atomic` block, under PostgreSQL's `settings`. See `can_pipeline`.
 
-    `small` statements, on a few rows by key, are planned once for each connection.
+    `small` statements, on a few rows by key, keep their plans on each connection.
     """
     connection = connections[DEFAULT_DB_ALIAS]
     with transaction.atomic():
         # psycopg would give BEGIN and COMMIT a round trip each. Django still rolls back, and
         # runs the `on_commit` hooks.
         connection.connection.autocommit = True
+        if small:
+            age_plans(connection)
         pipeline = _Queued(connection, prepare=small)
         pipeline.send(_BEGIN)
         pipeline.send(_set_local(*(_PLAN_BY_KEY.items() if small else ()), *settings.items()))

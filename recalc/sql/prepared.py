@@ -13,6 +13,8 @@ from recalc.sql.statement import Row, Statement, fetch
 
 SERVER_BINDING = psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
+REPLAN_FACTOR = 8
+
 _thread = local()
 
 
@@ -36,8 +38,7 @@ class PreparedStatement(Statement):
 
 def raw_cursor(connection: BaseDatabaseWrapper, *, keep_as: Hashable | None) -> CursorWrapper:
     """Django's own cursors bind on the client. One that is kept also keeps its adapters."""
-    if getattr(_thread, "link", None) is not connection.connection:
-        _thread.link, _thread.cursors = connection.connection, {}
+    _follow(connection)
     cursor: CursorWrapper | None = _thread.cursors.get(keep_as)
     if cursor is None:
         raw = connection.Database.RawCursor(connection.connection)  # type: ignore[attr-defined]
@@ -45,6 +46,26 @@ def raw_cursor(connection: BaseDatabaseWrapper, *, keep_as: Hashable | None) -> 
         if keep_as is not None:
             _thread.cursors[keep_as] = cursor
     return cursor
+
+
+def age_plans(connection: BaseDatabaseWrapper) -> None:
+    """Count a use of the connection's plans, and drop them ever more seldom.
+
+    A plan made for a table of a few rows may read all of it. PostgreSQL would keep that until it
+    next analyzes the table, by when a new site may have taken a great many.
+    """
+    _follow(connection)
+    _thread.uses += 1
+    if _thread.uses == _thread.replan_at:
+        _thread.replan_at *= REPLAN_FACTOR
+        with connection.cursor() as cursor:
+            cursor.execute("DISCARD PLANS")
+
+
+def _follow(connection: BaseDatabaseWrapper) -> None:
+    if getattr(_thread, "link", None) is not connection.connection:
+        _thread.link, _thread.cursors = connection.connection, {}
+        _thread.uses, _thread.replan_at = 0, REPLAN_FACTOR
 
 
 @contextmanager
