@@ -90,16 +90,13 @@ def _close(
             _seal(order_id, seen)
             if under_lock:
                 priced = totals_job.evaluate(order_id)
-            if not (
-                totals_job.holds(order_id, priced)
-                if priced
-                else keep and _is_current(order_id, seen_total)
-            ):
+            if priced is None:
+                if not (keep and _is_current(order_id, seen_total)):
+                    continue
+            elif not totals_job.holds(order_id, priced):
                 continue
-            has_total = priced and not isinstance(priced.outcome, Exception)
-            checked = status is Status.CONFIRMED or (has_total and seen_total is not None)
-            if priced and checked and not _is_as_seen(order_id, priced, seen, seen_total):
-                break
+            elif not _may_freeze(order_id, status, priced, seen, seen_total):
+                break  # an error here would roll back the touch that corrects the stored totals
             close_locked({order_id: priced and priced.outcome}, status, actor)
             if on_frozen:
                 on_frozen()
@@ -137,11 +134,14 @@ def _lock(order_id: int) -> RowState:
     raise OrderNotFoundError(order_id)
 
 
-def _is_as_seen(
-    order_id: int, priced: Evaluation, seen: int | None, seen_total: Decimal | None
+def _may_freeze(
+    order_id: int, status: Status, priced: Evaluation, seen: int | None, seen_total: Decimal | None
 ) -> bool:
     """Whether the caller saw the fresh figures. Stored ones that differ are priced again."""
     figures = priced.outcome
+    # A cancel needs no total, and compares one only if it names one.
+    if status is Status.CANCELLED and (seen_total is None or isinstance(figures, Exception)):
+        return True
     if isinstance(figures, Exception):
         transient = isinstance(figures, TransientError)
         raise NotConfirmableError(f"The order cannot be priced. {figures}", transient=transient)
