@@ -25,6 +25,7 @@ from orders.files.xlsx_parts import Styles
 # A spreadsheet changes a longer number, and has no date before this one that all agree on.
 _MOST_DIGITS = 15
 _FIRST_DATE = "1900-03-01"
+_MOST_CHARACTERS = 32_767  # in a cell, or Excel calls the file damaged
 _DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001 - a workbook has no time zones
 # A larger part of the archive would need ZIP64, which some spreadsheets cannot open.
 _SHEET_BYTES = 2 * 10**9
@@ -113,6 +114,8 @@ class _Cells:
         return self._truth if isinstance(field, models.BooleanField) else self._text
 
     def _text(self, text: str) -> str:
+        # Only `tax_by_rate` for hundreds of rates comes to this.
+        text = text.encode("utf-16-le")[: 2 * _MOST_CHARACTERS].decode("utf-16-le", "ignore")
         coded = escape(_NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
         spaces = "" if text == text.strip() else ' xml:space="preserve"'
         return f' s="{self.styles["@"]}" t="inlineStr"><is><t{spaces}>{coded}</t></is></c>'
@@ -122,7 +125,7 @@ class _Cells:
 
     def _number(self, text: str) -> str:
         whole, point, decimals = text.lstrip("-").partition(".")
-        if len(whole) + len(decimals) > _MOST_DIGITS or not whole.isdecimal():
+        if len(whole) + len(decimals) > _MOST_DIGITS:
             return self._text(text)
         # With no fixed decimals where there are none, or a typed 1.5 would show as 2.
         style = self.styles[f"0.{'0' * len(decimals)}####"] if point else 0

@@ -50,14 +50,14 @@ def sheet_name(number: int) -> str:
 
 
 def sheet_start(columns: Iterable[tuple[int, int]]) -> str:
-    """Takes each column's width and style. The first row stays in view."""
+    """Takes each column's width and style. The first row and column stay in view."""
     listed = "".join(
         f'<col min="{number}" max="{number}" width="{width}" style="{style}" customWidth="1"/>'
         for number, (width, style) in enumerate(columns, 1)
     )
     return (
         f'{_DECLARATION}<worksheet xmlns="{_MAIN}"><sheetViews><sheetView workbookViewId="0">'
-        '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
+        '<pane xSplit="1" ySplit="1" topLeftCell="B2" activePane="bottomRight" state="frozen"/>'
         f"</sheetView></sheetViews><cols>{listed}</cols><sheetData>"
     )
 

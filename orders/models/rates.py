@@ -10,8 +10,6 @@ from orders import limits
 from orders.models.fields import amount_field, optional_text, percent_constraint, percent_field
 from orders.pricing.values import STANDARD_TAX_CLASS
 
-_TOO_MUCH = 10 ** (limits.AMOUNT.total - limits.AMOUNT.places)
-
 
 class Rate(models.Model):
     # The fields that say which orders a rate applies to.
@@ -72,13 +70,6 @@ class ShippingRate(Rate):
                 fields=["method", "currency", "country"], name="one_shipping_rate"
             ),
             models.CheckConstraint(condition=models.Q(per_kg__gte=0), name="shipping_rate_per_kg"),
-            # SQLite would store text such as 4,90, which it ranks above every number.
-            models.CheckConstraint(
-                condition=models.Q(
-                    amount__lt=_TOO_MUCH, per_kg__lt=_TOO_MUCH, free_from__lt=_TOO_MUCH
-                ),
-                name="shipping_rate_amounts_are_numbers",
-            ),
         ]
 
     def __str__(self) -> str:

@@ -71,8 +71,6 @@ class OrderInput(NamedTuple):
     stated_tax: str = ""
     # What the provider left in `Figures.memo` the last time that it priced this order.
     memo: Any = None
-    # Names what holds a stored value of the wrong type. No provider is given such an order.
-    unreadable: str = ""
 
 
 class RateTax(TypedDict):

@@ -27,7 +27,6 @@ from recalc.sql import (
     among,
     as_json,
     fixed_point,
-    misfit,
     snapshot,
     table_of,
 )
@@ -163,19 +162,12 @@ def _orders() -> sa.ClauseElement:
 
 def select_lines(by: str) -> sa.Select[Any]:
     line = table_of(Line).c
-    values = (_line_value(line[name]) for name in LINE_FIELDS)
+    values = (
+        fixed_point(line[name], PLACES[name]) if name in PLACES else line[name]
+        for name in LINE_FIELDS
+    )
     rows = sa.select(line.order_id, line.id, *values).where(among(line[by], "ids"))
     return rows.order_by(line.order_id, line.id)
-
-
-def _line_value(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
-    """A misfit reads as blank or zero. The order's totals say if pricing needed it."""
-    name = str(column.key)
-    if isinstance(column.type, sa.JSON | sa.Boolean):
-        return column
-    value = fixed_point(column, PLACES[name]) if name in PLACES else column
-    blank = sa.literal_column("''" if isinstance(column.type, sa.String) else "0", value.type)
-    return sa.case((misfit(column), blank), else_=value)
 
 
 _lines = Statement(lambda: select_lines("id"))

@@ -46,9 +46,6 @@ class TotalsJob(recalc.Job[Pricable]):
 
     def compute(self, data: Pricable) -> Mapping[str, Any]:
         order, rates = data
-        if order.unreadable:
-            message = "has a stored value of the wrong type, such as 1,50 for 1.50. Correct it."
-            raise recalc.PermanentError(f"{order.unreadable} {message}", "unreadable")
         changes_on = dated_rates.next_change(order, rates)
         try:
             if order.stated_tax and (stated := stated_figures(order, rates)):

@@ -12,7 +12,7 @@ from orders.pricing.money import AMOUNT_PLACES, PERCENT_PLACES, PRICE_PLACES, QU
 from orders.pricing.rates import PricedBy, Rates, TableRate, Tariff
 from orders.pricing.values import OrderInput, line_terms
 from orders.totals.dated_rates import today
-from recalc.sql import Statement, among, as_json, fixed_point, misfit, table_of
+from recalc.sql import Statement, among, as_json, fixed_point, table_of
 
 # Bounds a batch's memory. The orders beyond it are loaded in further rounds.
 MAX_LINES_AT_ONCE = 50_000
@@ -29,13 +29,9 @@ def load_orders(ids: Sequence[int], *, with_memos: bool = False) -> dict[int, Pr
         if not ids:
             ids = [cut_short]
             lines = _lines(ids=as_json(ids), limit=2**62)
-    listed, (lines, unreadable) = as_json(ids), _with_terms(lines)
+    listed, lines = as_json(ids), _with_terms(lines)
     lines_of: dict[int, Any] = {key: list(rows) for key, rows in groupby(lines, itemgetter(0))}
-    rows = _orders(ids=listed)
-    orders = {row[0]: OrderInput(lines_of.get(row[0], ()), *row[1:-1]) for row in rows}
-    unreadable |= {row[0]: "The order" for row in rows if row[-1]}
-    for order_id in unreadable.keys() & orders.keys():
-        orders[order_id] = orders[order_id]._replace(unreadable=unreadable[order_id])
+    orders = {row[0]: OrderInput(lines_of.get(row[0], ()), *row[1:]) for row in _orders(ids=listed)}
     if with_memos:
         for order_id, memo in _memos(ids=listed):
             orders[order_id] = orders[order_id]._replace(memo=memo)
@@ -53,21 +49,13 @@ def load_rates(orders: Collection[OrderInput]) -> Rates:
     return Rates(tax, shipping, today(), PricedBy(provider, rounding) if provider else None)
 
 
-def _with_terms(lines: list[Any]) -> tuple[list[Any], dict[int, str]]:
-    """Replace the id with which a line that has terms ends. Also names each order's misfit line."""
+def _with_terms(lines: list[Any]) -> list[Any]:
+    """Replace the id with which a line that has terms ends."""
     ids = list(filter(None, map(itemgetter(-1), lines)))
     if not ids:
-        return lines, {}
-    rows = _terms(ids=as_json(ids))
-    terms = {line_id: line_terms(*row) for _, _, line_id, *row in rows}
-    unreadable = {order_id: f"Line {line_id}" for bad, order_id, line_id, *_ in rows if bad}
-    return [(*line[:-1], terms[line[-1]]) if line[-1] else line for line in lines], unreadable
-
-
-def _line_misfit() -> sa.ColumnElement[bool]:
-    """Constraints guard the percentages."""
-    line = table_of(Line).c
-    return misfit(line.quantity, line.unit_price, line.discount, line.weight_grams, line.tax_class)
+        return lines
+    terms = {line_id: line_terms(*row) for line_id, *row in _terms(ids=as_json(ids))}
+    return [(*line[:-1], terms[line[-1]]) if line[-1] else line for line in lines]
 
 
 @Statement
@@ -75,10 +63,7 @@ def _lines() -> sa.ClauseElement:
     line = table_of(Line).c
     # One column and not three, as few lines have any of them.
     has_terms = sa.or_(
-        line.discount_percent.is_not(None),
-        ~line.discountable,
-        line.taxes.is_not(None),
-        _line_misfit(),
+        line.discount_percent.is_not(None), ~line.discountable, line.taxes.is_not(None)
     )
     return (
         sa.select(
@@ -101,8 +86,7 @@ def _lines() -> sa.ClauseElement:
 def _terms() -> sa.ClauseElement:
     line = table_of(Line).c
     percent = fixed_point(line.discount_percent, PERCENT_PLACES)
-    terms = percent, line.discountable, line.taxes
-    return sa.select(_line_misfit(), line.order_id, line.id, *terms).where(among(line.id, "ids"))
+    return sa.select(line.id, percent, line.discountable, line.taxes).where(among(line.id, "ids"))
 
 
 @Statement
@@ -127,7 +111,6 @@ def _orders() -> sa.ClauseElement:
         order.street,
         order.city,
         order.stated_tax,
-        misfit(order.discount_amount, order.shipping_amount, order.cash_rounding),
     ).where(among(order.id, "ids"))
 
 

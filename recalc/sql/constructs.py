@@ -110,19 +110,6 @@ def fixed_point(column: sa.ColumnElement[Any], places: int) -> sa.ColumnElement[
     )
 
 
-def misfit(*columns: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    """Whether SQLite holds text in place of a number, or bytes in place of either.
-
-    It would calculate with the text's leading digits, so that `1,50` would count as 1.
-    """
-    # Every number sorts before any text, and all text before any bytes.
-    tests = (
-        column >= sa.literal_column("x''" if isinstance(column.type, sa.String) else "''")
-        for column in columns
-    )
-    return _PerDialect(postgresql=sa.false(), sqlite=sa.or_(*tests).self_group())
-
-
 def new_uuid() -> sa.ColumnElement[Any]:
     """A random, version 4 UUID for each row."""
     return _PerDialect(

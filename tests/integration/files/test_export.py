@@ -258,6 +258,11 @@ def test_a_workbook_is_sent_while_it_is_written():
     assert len(list(codes)) > 2500
 
 
+def test_no_cell_is_longer_than_a_spreadsheet_takes():
+    [row] = cells_of(b"".join(stream_workbook([[("🍵" * 20_000,)]])))
+    assert row["reference"] == "🍵" * 16_383
+
+
 def test_a_workbook_of_no_orders_has_its_header(db):
     book = openpyxl.load_workbook(io.BytesIO(exported_workbook()))
     assert list(book["Orders"].values) == [HEADER]
