@@ -33,6 +33,13 @@ def percent_constraint(field: str, name: str) -> models.CheckConstraint:
     )
 
 
+def numbers_constraint(name: str, *fields: str) -> models.CheckConstraint:
+    """SQLite would store text such as 1,50 in a number's column, and calculate with it as 1."""
+    return models.CheckConstraint(
+        condition=models.Q(**{field: models.F(field) + 0 for field in fields}), name=name
+    )
+
+
 def places_of(model: type[models.Model]) -> dict[str, int]:
     """The number of decimals in each of a model's decimal fields."""
     fields = model._meta.concrete_fields

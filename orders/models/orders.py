@@ -13,6 +13,7 @@ from orders import limits
 from orders.models.fields import (
     amount_field,
     decimal_field,
+    numbers_constraint,
     optional_text,
     percent_constraint,
     percent_field,
@@ -86,6 +87,9 @@ class Order(Touching):
             models.Index(fields=["created_at"], name="order_by_creation"),
         ]
         constraints = [
+            numbers_constraint(
+                "order_amounts_are_numbers", "discount_amount", "shipping_amount", "cash_rounding"
+            ),
             percent_constraint("discount_percent", "order_discount_percent"),
             percent_constraint("shipping_tax_rate", "order_shipping_tax_rate"),
             models.CheckConstraint(
@@ -129,6 +133,9 @@ class Line(Touching):
 
     class Meta(Touching.Meta):
         constraints = [
+            numbers_constraint(
+                "line_amounts_are_numbers", "quantity", "unit_price", "discount", "weight_grams"
+            ),
             percent_constraint("tax_rate", "line_tax_rate"),
             percent_constraint("discount_percent", "line_discount_percent"),
             models.CheckConstraint(

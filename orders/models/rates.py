@@ -7,7 +7,13 @@ from django.db import models
 from django.db.models.functions import Now
 
 from orders import limits
-from orders.models.fields import amount_field, optional_text, percent_constraint, percent_field
+from orders.models.fields import (
+    amount_field,
+    numbers_constraint,
+    optional_text,
+    percent_constraint,
+    percent_field,
+)
 from orders.pricing.values import STANDARD_TAX_CLASS
 
 
@@ -70,6 +76,7 @@ class ShippingRate(Rate):
                 fields=["method", "currency", "country"], name="one_shipping_rate"
             ),
             models.CheckConstraint(condition=models.Q(per_kg__gte=0), name="shipping_rate_per_kg"),
+            numbers_constraint("shipping_amounts_are_numbers", "amount", "per_kg", "free_from"),
         ]
 
     def __str__(self) -> str:

@@ -29,6 +29,7 @@ from recalc.sql import (
     fixed_point,
     snapshot,
     table_of,
+    text_or_blank,
 )
 from recalc.watching import anything_waiting, undrained
 
@@ -162,12 +163,16 @@ def _orders() -> sa.ClauseElement:
 
 def select_lines(by: str) -> sa.Select[Any]:
     line = table_of(Line).c
-    values = (
-        fixed_point(line[name], PLACES[name]) if name in PLACES else line[name]
-        for name in LINE_FIELDS
-    )
+    values = (_line_value(name) for name in LINE_FIELDS)
     rows = sa.select(line.order_id, line.id, *values).where(among(line[by], "ids"))
     return rows.order_by(line.order_id, line.id)
+
+
+def _line_value(name: str) -> sa.ColumnElement[Any]:
+    column = table_of(Line).c[name]
+    if name in PLACES:
+        return fixed_point(column, PLACES[name])
+    return text_or_blank(column) if isinstance(column.type, sa.String) else column
 
 
 _lines = Statement(lambda: select_lines("id"))

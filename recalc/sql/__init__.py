@@ -4,7 +4,7 @@ Statements are built with SQLAlchemy Core from the models' own tables, compiled 
 database, and run on Django's connection, so they take part in Django's transactions.
 """
 
-from recalc.sql.constructs import among, fixed_point, json_rows, misfit, new_uuid
+from recalc.sql.constructs import among, fixed_point, json_rows, new_uuid, text_or_blank
 from recalc.sql.lookups import one_of
 from recalc.sql.pipeline import Pipeline
 from recalc.sql.prepared import PreparedStatement
@@ -37,12 +37,12 @@ __all__ = [
     "insert_many",
     "inserting",
     "json_rows",
-    "misfit",
     "new_uuid",
     "one_of",
     "snapshot",
     "stored_columns",
     "table_of",
+    "text_or_blank",
     "update_many",
     "updating",
 ]

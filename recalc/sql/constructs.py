@@ -110,6 +110,14 @@ def fixed_point(column: sa.ColumnElement[Any], places: int) -> sa.ColumnElement[
     )
 
 
+def text_or_blank(column: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
+    """SQLite lets a text column hold bytes, which sort after all text."""
+    is_text = column < sa.literal_column("x''")
+    return _PerDialect(
+        postgresql=column, sqlite=sa.case((is_text, column), else_=sa.literal_column("''"))
+    )
+
+
 def new_uuid() -> sa.ColumnElement[Any]:
     """A random, version 4 UUID for each row."""
     return _PerDialect(

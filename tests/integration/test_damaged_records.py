@@ -5,7 +5,7 @@ from django.db import DatabaseError, connection
 
 from orders.events.webhooks import rounds
 from orders.files.export import export_csv, export_xlsx
-from orders.models import Endpoint, Order, ShippingRate, Totals
+from orders.models import Endpoint, Order, ShippingRate
 from recalc.testing import settle
 from tests.support.admin import LIST, url_of
 from tests.support.api import Api
@@ -81,33 +81,23 @@ def test_a_damaged_order_fails_alone(admin_client, bad, change):
     assert states_everywhere(admin_client, bad)["state"] == "failed"
 
 
-@pytest.mark.parametrize(
-    ("table", "change"),
-    [
-        ("orders_line", "unit_price = '1,50'"),
-        ("orders_line", "quantity = ''"),
-        ("orders_line", "discount = '€2'"),
-        ("orders_line", "weight_grams = '2 kg'"),
-        ("orders_order", "shipping_amount = '4,90'"),
-    ],
-)
-def test_text_in_place_of_a_number_is_never_priced(admin_client, database, bad, table, change):
-    if database != "sqlite":
-        pytest.skip("PostgreSQL refuses to store this.")
-    with connection.cursor() as cursor:
-        cursor.execute(f"UPDATE {table} SET {change} WHERE id = (SELECT min(id) FROM {table})")
-    settle()
-
-    assert states_everywhere(admin_client, bad)["state"] == "failed"
-    assert "wrong type" in Totals.objects.get(pk=bad).error
-    assert Api().post(f"/orders/{bad}/confirm").status_code == 409
+NUMBERS = {
+    "orders_line": ["quantity", "unit_price", "discount", "weight_grams", "tax_rate"],
+    "orders_order": ["discount_amount", "shipping_amount", "cash_rounding", "discount_percent"],
+    "orders_shippingrate": ["amount", "per_kg", "free_from"],
+}
 
 
-@pytest.mark.parametrize("column", ["amount", "per_kg", "free_from"])
-def test_a_shipping_rate_refuses_text_in_place_of_a_number(column):
+@pytest.mark.parametrize("text", ["1,50", "", "€2"])
+def test_text_in_place_of_a_number_is_refused(bad, text):
     ShippingRate.objects.create(method="post", currency="EUR", amount=5)
-    with pytest.raises(DatabaseError):
-        raw(f"UPDATE orders_shippingrate SET {column} = '4,90'")
+    for table, columns in NUMBERS.items():
+        for column in columns:
+            with pytest.raises(DatabaseError):
+                raw(f"UPDATE {table} SET {column} = %s", text)
+            raw(f"UPDATE {table} SET {column} = '0'")
+            if column == "discount_amount":  # an order has one kind of discount
+                raw(f"UPDATE {table} SET {column} = NULL")
 
 
 def test_bytes_in_place_of_a_lines_text_read_as_blank(admin_client, database, bad):
