@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn, TypeVar
 
-from django.db import models
+from django.db import connections, models
 from django.db.backends.utils import truncate_name
-from django.db.models.signals import class_prepared
+from django.db.models.signals import class_prepared, pre_save
 from django.dispatch import receiver
 
 from recalc.compat.django import add_indexes
@@ -109,3 +109,20 @@ def _add_indexes(sender: type[models.Model], **_: Any) -> None:
         models.Index(fields=by_time, condition=PENDING, name=f"{prefix}_stale"),
         models.Index(fields=[key], condition=FAILED, name=f"{prefix}_parked"),
     )
+
+
+@receiver(class_prepared)
+def _guard_against_fixtures(sender: type[models.Model], **_: Any) -> None:
+    if issubclass(sender, Derived):
+        pre_save.connect(_before_loading, sender)
+
+
+def _before_loading(sender: type[Derived], instance: Derived, using: str, **_: Any) -> None:
+    """`loaddata` goes round `save`. Its result may be old, so it counts only if it is frozen."""
+    rows = sender.objects.using(using).filter(pk=instance.pk)
+    stored = (rows.select_for_update() if connections[using].in_atomic_block else rows).first()
+    if stored and (stored.frozen or (stored.settled_generation and not instance.frozen)):
+        for field in sender._meta.concrete_fields:
+            setattr(instance, field.attname, getattr(stored, field.attname))
+    elif not instance.frozen:
+        instance.generation = max(instance.generation, stored.generation if stored else 0) + 1

@@ -61,3 +61,9 @@ def test_a_new_database_is_named_and_a_closed_pipe_is_quiet(make_stack, file):
         assert export.stdout.readline().startswith(b"reference,")
         export.stdout.close()
         assert export.stderr.read() == b""
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [sys.executable, "manage.py", "recalc", "status"]
+    with subprocess.Popen(command, cwd=ROOT, env=stack.env, **pipes) as status:
+        status.stdout.close()
+        assert status.stderr.read() == b""

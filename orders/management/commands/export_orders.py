@@ -1,5 +1,4 @@
 import io
-import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterable
@@ -13,7 +12,7 @@ from orders.files.export import CONTENT_TYPES, export_csv, export_xlsx
 from orders.models import Order, Status
 from orders.totals.state import in_state
 from recalc import State
-from recalc.management.base import DatabaseCommand
+from recalc.management.base import DatabaseCommand, discard_output
 
 
 class Command(DatabaseCommand):
@@ -62,11 +61,10 @@ class Command(DatabaseCommand):
             for piece in pieces:
                 write(piece)
             self.stdout.flush()
+        except BrokenPipeError:
+            raise
         except OSError as error:
-            # Or Python would fail again, as it flushes on exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has had enough
-                raise SystemExit(1) from None
+            discard_output()
             raise CommandError(f"Cannot write the export: {error.strerror}.") from None
 
 
