@@ -7,9 +7,9 @@ patience. So the sheets come first here, and the parts that list them last.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import BytesIO
-from itertools import chain, compress, groupby, product
+from itertools import chain, groupby, product, repeat
 from operator import call, itemgetter
 from string import ascii_uppercase
 from xml.sax.saxutils import escape
@@ -33,6 +33,8 @@ _WIDTHS = {"reference": 20, "customer": 24, "sku": 18, "description": 36, "creat
 _LETTERS = [*ascii_uppercase, *map("".join, product(ascii_uppercase, repeat=2))]
 # What XML cannot hold or would change, and text that looks like the code for such a character.
 _NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+# Stands for the row's number, so that a cell can be kept for later rows. No text has it uncoded.
+_ROW = "\0"
 
 # Gives a cell's XML from its address onwards.
 _Write = Callable[[str], str]
@@ -85,23 +87,21 @@ class _Cells:
         self.styles = Styles()
         self._kinds = [self._writer_for(name) for name in HEADER]
         # An order's own cells repeat on each of its lines.
-        self._writers = [lru_cache(maxsize=1000)(kind) for kind in self._kinds]
+        self._writers = [
+            lru_cache(maxsize=1000)(partial(_cell, letter, kind))
+            for letter, kind in zip(_LETTERS, self._kinds, strict=False)
+        ]
 
     def sheet_start(self) -> str:
         # So that a code typed into an empty cell stays text too.
         styles = (self.styles["@"] if kind == self._text else 0 for kind in self._kinds)
         widths = (_WIDTHS.get(name, max(len(name) + 2, 11)) for name in HEADER)
-        titles = (f' s="{Styles.BOLD}" t="inlineStr"><is><t>{name}</t></is></c>' for name in HEADER)
-        return xlsx_parts.sheet_start(zip(widths, styles, strict=True)) + _row(1, _LETTERS, titles)
+        titles = map(_cell, _LETTERS, repeat(_title), HEADER)
+        return xlsx_parts.sheet_start(zip(widths, styles, strict=True)) + _row(1, titles)
 
     def rows(self, rows: Rows, first: int) -> str:
         return "".join(
-            _row(
-                number,
-                compress(_LETTERS, row),
-                map(call, compress(self._writers, row), filter(None, row)),
-            )
-            for number, row in enumerate(rows, first)
+            _row(number, map(call, self._writers, row)) for number, row in enumerate(rows, first)
         )
 
     def _writer_for(self, column: str) -> _Write:
@@ -139,6 +139,13 @@ class _Cells:
         return f' s="{style}"><v>{days}</v></c>'
 
 
-def _row(number: int, letters: Iterable[str], cells: Iterable[str]) -> str:
-    named = [f'<c r="{letter}{number}"{cell}' for letter, cell in zip(letters, cells, strict=False)]
-    return f'<row r="{number}">{"".join(named)}</row>'
+def _title(name: str) -> str:
+    return f' s="{Styles.BOLD}" t="inlineStr"><is><t>{name}</t></is></c>'
+
+
+def _cell(letter: str, write: _Write, text: str | None) -> str:
+    return f'<c r="{letter}{_ROW}"{write(text)}' if text else ""
+
+
+def _row(number: int, cells: Iterable[str]) -> str:
+    return f'<row r="{_ROW}">{"".join(cells)}</row>'.replace(_ROW, str(number))
