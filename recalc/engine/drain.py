@@ -51,7 +51,7 @@ def follow(job: RegisteredJob) -> bool:
     more = False
     due = rows_of("Expiry").filter(job=job.name, at_ms__lte=now_ms())
     if due.exists():
-        with brief_transaction():
+        with brief_transaction(by_index=True):
             page = _take(due)
             record(job.name, (key for _, key, _ in page), now_ms() - job.policy.quiet_ms)
             due.filter(one_of("pk", [pk for pk, _, _ in page])).delete()
@@ -76,7 +76,7 @@ def _touch_page(job: RegisteredJob) -> bool:
     waiting = changes(job.name, Stage.NEW).order_by("key")
     ahead = waiting
     while ahead.exists():
-        with brief_transaction():
+        with brief_transaction(by_index=True):
             page = _take(ahead)
             drained = _touch(job, page)
         if len(page) < PAGE:
@@ -115,7 +115,7 @@ def _parsed(job: RegisteredJob, text: str) -> Any:
     return None if isinstance(key, int) and not -(2**63) <= key < 2**63 else key
 
 
-@brief_transaction()
+@brief_transaction(by_index=True)
 def _follow_page(job: RegisteredJob, name: str, watch: Watch | None) -> bool:
     page = _take(changes(name, Stage.NEW))
     if not page:

@@ -8,16 +8,24 @@ from django.db import connection, transaction
 
 SILENCE_MS = 10_000
 _SETTING = "idle_in_transaction_session_timeout"
+# A scan that cannot be avoided then seems so costly that PostgreSQL would compile the statement.
+_BY_INDEX = dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "jit"), "off")
 
 
 @contextmanager
-def brief_transaction() -> Iterator[None]:
-    """Like `atomic`, but PostgreSQL frees the locks if this process freezes or is cut off."""
+def brief_transaction(*, by_index: bool = False) -> Iterator[None]:
+    """Like `atomic`, but PostgreSQL frees the locks if this process freezes or is cut off.
+
+    `by_index` is for a page of a queue. Its statistics say that it is empty, so the planner would
+    read all of a backlog for each page.
+    """
     outermost = not connection.in_atomic_block
     with transaction.atomic():
         if outermost and connection.vendor == "postgresql":
+            settings = {_SETTING: SILENCE_MS, **(_BY_INDEX if by_index else {})}
+            calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
             with connection.cursor() as cursor:
-                cursor.execute(f"SET LOCAL {_SETTING} = {SILENCE_MS}")
+                cursor.execute(f"SELECT {', '.join(calls)}")
         yield
 
 

@@ -7,6 +7,7 @@ from recalc.sql.prepared import REPLAN_FACTOR
 from tests.support.api import Api
 from tests.support.audits import raw
 from tests.support.orders import make_order
+from tests.support.plans import rows_read
 
 ROWS = 5000
 GROWTH = {
@@ -16,14 +17,6 @@ GROWTH = {
     "orders_idempotencyrecord": """(caller_id, key, fingerprint, status, headers, body)
         SELECT (SELECT min(caller_id) FROM orders_idempotencyrecord), n, '', 202, '{}', ''""",
 }
-READ = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables WHERE relname = ANY(%s)"
-
-
-def rows_read():
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_stat_force_next_flush()")
-        cursor.execute(READ, [list(GROWTH)])
-        return cursor.fetchone()[0]
 
 
 def test_plans_follow_their_tables_as_they_grow(transactional_db):
@@ -42,6 +35,6 @@ def test_plans_follow_their_tables_as_they_grow(transactional_db):
     for number in range(REPLAN_FACTOR):
         edit(f"next {number}")
 
-    before = rows_read()
+    before = rows_read(*GROWTH)
     edit("last")
-    assert 0 < rows_read() - before < 50
+    assert 0 < rows_read(*GROWTH) - before < 50
