@@ -3,6 +3,7 @@
 import csv
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import openpyxl
 
@@ -12,10 +13,11 @@ from benchmarks.wide.feature import Feature
 from benchmarks.wide.site import Reply, Site, timed
 from tests.support.processes import free_port
 from tests.support.receiver import Receiver
+from tests.support.shopify_shop import export_of, make_sale
 from tests.support.waiting import wait_until
 
 # For each order of the site.
-CSV_LINES, XLSX_LINES, WEBHOOKS = 10, 1, 0.25
+CSV_LINES, XLSX_LINES, WEBHOOKS, SALES = 10, 1, 0.25, 0.5
 
 
 def _require(what: str, found: int, wanted: int) -> None:
@@ -76,6 +78,14 @@ def _change_rate(site: Site) -> float:
     return seconds
 
 
+def _change_lines_by_sql(site: Site) -> float:
+    site.need_worker()
+    change = f"UPDATE orders_line SET quantity = quantity + 1 WHERE order_id <= {site.ids[-1]}"
+    seconds = timed(lambda: site.sql(change, watched=True)) + timed(site.await_current)
+    require_none(oracle.wrong_totals(site, oracle.expected_totals(site, site.ids)), "raw SQL")
+    return seconds
+
+
 def _deliver_webhooks(site: Site) -> float:
     site.need_worker()
     ids = site.ids[: round(len(site.ids) * WEBHOOKS)]
@@ -114,6 +124,17 @@ def _import(site: Site, *flags: str, workbook: bool = False) -> Reply:
     return reply
 
 
+def _import_from_shopify(site: Site) -> Reply:
+    site.need_worker()
+    random = Random(0)
+    sales = [make_sale(f"#{number}", random) for number in range(round(len(site.ids) * SALES))]
+    (path := site.directory / "shopify.csv").write_text(export_of(sales))
+    reply = site.command("import_orders", path)
+    _require("sales", _count(site, "orders_order WHERE substr(reference, 1, 1) = '#'"), len(sales))
+    site.await_current()
+    return reply
+
+
 _command = partial(Feature, "command", once=True)
 _bulk = partial(Feature, grows_with="orders", once=True)
 
@@ -127,13 +148,15 @@ FEATURES = [
     _bulk("command", "recalc flush, with every order stale", _flush),
     _bulk("command", "recalc backfill", lambda site: site.command("recalc", "backfill")),
     _bulk("export", "export_orders", _export),
-    _bulk("export", "every order, from the admin", _export_in_admin),
+    _bulk("export", "every order as a workbook, from the admin", _export_in_admin),
     Feature("start-up", "a worker", lambda site: timed(site.need_worker), once=True),
     Feature("API", "recalculate, and wait for the totals", _recalculate_and_wait, "lines"),
     _bulk("audit", "recalc audit", _audit),
     _bulk("API", "change a tax rate, until totals are current", _change_rate),
+    _bulk("SQL", "change every line, until totals are current", _change_lines_by_sql),
     _bulk("webhooks", "deliver an event for every fourth order", _deliver_webhooks),
     _bulk("import", "check a CSV file of ten lines per order", lambda s: _import(s, "--dry-run")),
     _bulk("import", "import that file", _import),
     _bulk("import", "a workbook of one line per order", partial(_import, workbook=True)),
+    _bulk("import", "a Shopify export of half as many orders", _import_from_shopify),
 ]

@@ -5,12 +5,12 @@ from functools import partial
 from html.parser import HTMLParser
 from typing import Any
 
-from benchmarks.arena import WrongResultError
+from benchmarks.arena import WrongResultError, require_none
 from benchmarks.wide.feature import Feature
 from benchmarks.wide.site import Reply, Site
 
 LINE = {"quantity": "1", "unit_price": "2.50"}
-MANY = 50
+MANY, LISTED = 50, 200
 
 
 def _path(site: Site, rest: str = "") -> str:
@@ -41,8 +41,8 @@ def _read_totals(site: Site) -> Reply:
     return site.api("GET", _path(site, "/totals?generation=1"))
 
 
-def _change_line(site: Site, **headers: str) -> Reply:
-    change = {"id": _line_id(site), "quantity": str(next(site.serials))}
+def _change_line(site: Site, field: str = "quantity", **headers: str) -> Reply:
+    change = {"id": _line_id(site), field: str(next(site.serials))}
     return site.api("PATCH", _path(site, "/lines"), {"update": [change]}, 202, **headers)
 
 
@@ -64,6 +64,14 @@ def _change_all_lines(site: Site) -> Reply:
 
 def _change_order(site: Site) -> Reply:
     return site.api("PATCH", _path(site), {"customer": f"Customer {next(site.serials)}"}, 202)
+
+
+def _change_listed_orders(site: Site) -> Reply:
+    customer = f"Customer {next(site.serials)}"
+    edits = [{"order_id": pk, "fields": {"customer": customer}} for pk in site.ids[:LISTED]]
+    reply = site.api("POST", "/api/edits", {"edits": edits}, 202)
+    require_none([str(one) for one in reply.json()["results"] if one["status"] != 202], "edits")
+    return reply
 
 
 def _end_order(site: Site, step: str) -> Reply:
@@ -121,9 +129,12 @@ ON_THE_TABLE = [
     _api("a list page", _get("/api/orders")),
     _api("a list page of 500", _get("/api/orders?limit=500")),
     _api("list by reference", _get("/api/orders?reference=B-{middle}")),
+    _api("list by customer", _get("/api/orders?customer=nobody")),
+    _api("list by date", _get("/api/orders?created_before=2000-01-01")),
     _api("list the pending", _get("/api/orders?state=pending")),
     _api("list the failed", _get("/api/orders?state=failed")),
     _api("list the confirmed", _get("/api/orders?status=confirmed")),
+    _api(f"edit {LISTED} orders through /api/edits", _change_listed_orders),
     _api("list tax rates", _get("/api/tax-rates")),
     _api("metrics", _get("/metrics")),
     _api("readiness", _get("/readyz")),
@@ -144,6 +155,7 @@ ON_ONE_ORDER = [
     _admin("its totals panel", _get("orders/order/{order}/totals/")),
     _api("edit one line", _change_line),
     _api("edit one line, with an idempotency key", _change_line_once),
+    _api("add to one line's quantity", partial(_change_line, field="quantity_change")),
     _api("add one line", partial(_add_and_remove, timed_step=0)),
     _api("remove one line", partial(_add_and_remove, timed_step=1)),
     _api("edit an order's field", _change_order),
@@ -151,7 +163,7 @@ ON_ONE_ORDER = [
         "ask to recalculate", lambda site: site.api("POST", _path(site, "/recalculate"), None, 202)
     ),
     _api("a page of history", _get("/api/orders/{order}/history?limit=10")),
-    _admin("a page of history", _get("orders/order/{order}/history/")),
+    _admin("a page of history", _get("orders/order/{order}/history/"), "lines"),
     _admin("save one line", _save_in_admin, "lines"),
     _api("edit every line", _change_all_lines, "lines"),
     _api("create an order", lambda s: s.api("POST", "/api/orders", s.new_order(), 202), "lines"),

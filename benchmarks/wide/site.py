@@ -113,7 +113,7 @@ class Site(Stack):
 
     def await_current(self) -> None:
         busy = (
-            "SELECT EXISTS (SELECT 1 FROM orders_ratechange) "
+            "SELECT EXISTS (SELECT 1 FROM recalc_change) "
             f"OR EXISTS (SELECT 1 FROM orders_totals WHERE {_STALE})"
         )
         wait_until(lambda: not self.sql(busy)[0][0], 300, what="current totals", every=0.1)

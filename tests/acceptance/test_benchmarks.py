@@ -105,9 +105,11 @@ def test_a_contestant_with_a_wrong_total_gets_no_figure():
 
 
 def test_the_wide_sweep_runs(database, tmp_path):
-    only = "--only=one line", "--only=idle"
-    benchmarks(tmp_path, "wide", "scale", f"--database={database}", "--orders=200", *only)
-    assert "| admin: save one line |" in (tmp_path / "wide-scale.md").read_text()
+    only = "--only=save one line", "--only=idle", "--only=/api/edits", "--only=until totals"
+    benchmarks(tmp_path, "wide", "features", f"--database={database}", "--orders=20", *only)
+    report = (tmp_path / "wide-features.md").read_text()
+    assert "| admin: save one line |" in report
+    assert "| API: change a tax rate, until totals are current |" in report
 
 
 @pytest.mark.parametrize(

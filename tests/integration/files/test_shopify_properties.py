@@ -10,7 +10,7 @@ from django.db.models import F
 from orders.models import Line, Order, Totals
 from recalc.testing import settle
 from tests.integration.files.helpers import exported, forget_orders
-from tests.integration.files.shopify_shop import export_of, make_sale
+from tests.support.shopify_shop import export_of, make_sale
 
 COUNT = 300
 
