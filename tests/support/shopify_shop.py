@@ -2,8 +2,10 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_UP, Decimal
+from random import Random
 
 HEADER = [
     *("Name", "Financial Status", "Currency", "Subtotal", "Shipping", "Taxes", "Total"),
@@ -14,7 +16,7 @@ HEADER = [
 ]
 LOCAL = {"State Tax": "6", "County Tax": "0.25", "District": "2.25", "Local": "1", "City": "0.75"}
 # Currency, country, province, whether prices include tax, and the taxes of each kind of goods.
-MARKETS = [
+MARKETS: list[tuple[str, str, str, bool, list[dict[str, str]]]] = [
     ("USD", "US", "CA", False, [LOCAL]),
     ("USD", "US", "CA", False, [LOCAL | {"Transit": "0.5"}]),
     ("USD", "US", "NY", False, [{"State": "4", "City": "4.5"}, {"City": "4.5"}, {}]),
@@ -39,17 +41,17 @@ class Sale:
     # Charged whatever is bought.
     fee: Decimal = Decimal(0)
     cancelled: bool = False
-    rows: list = field(default_factory=list)
+    rows: list[dict[str, object]] = field(default_factory=list)
 
-    def rounded(self, amount):
+    def rounded(self, amount: Decimal) -> Decimal:
         return Decimal(amount).quantize(self.unit, ROUND_HALF_UP)
 
 
-def make_sale(name, random):
+def make_sale(name: str, random: Random) -> Sale:
     currency, country, province, included, kinds = random.choice(MARKETS)
     sale = Sale(name, UNITS.get(currency, Decimal("0.01")), cancelled=random.random() < 0.1)
 
-    def sometimes(chance, most):
+    def sometimes(chance: float, most: int) -> Decimal:
         return sale.unit * random.randint(1, most) if random.random() < chance else Decimal(0)
 
     percent_off = Decimal(random.choice([0, 0, 0, 0, 10, 15, 100])) / 100
@@ -67,7 +69,7 @@ def make_sale(name, random):
     if tip := sometimes(0.1, 2000):
         sale.rows.append(_row("", random.choice(["Tip", "Trinkgeld"]), 1, tip, 0, False))
     shipping, duties = sometimes(0.6, 2500), sometimes(0.05, 4000)
-    off_shipping = random.choice([0, 0, 0, shipping, sale.rounded(shipping / 2)])
+    off_shipping = random.choice([*[Decimal(0)] * 3, shipping, sale.rounded(shipping / 2)])
     charges.append((shipping - off_shipping, random.choice([{}, kinds[0]])))
 
     taxes = _levied(sale, charges, included)
@@ -94,14 +96,16 @@ def make_sale(name, random):
     return sale
 
 
-def _row(*values):
+def _row(*values: object) -> dict[str, object]:
     names = "sku", "name", "quantity", "price", "discount", "taxable"
     return {f"Lineitem {name}": value for name, value in zip(names, values, strict=True)}
 
 
-def _levied(sale, charges, included):
+def _levied(
+    sale: Sale, charges: list[tuple[Decimal, dict[str, str]]], included: bool
+) -> dict[str, Decimal]:
     """Each tax is rounded on each line."""
-    taxes = {}
+    taxes: dict[str, Decimal] = {}
     for amount, rates in charges:
         whole = 100 + (sum(map(Decimal, rates.values())) if included else 0)
         for name, rate in rates.items():
@@ -110,7 +114,7 @@ def _levied(sale, charges, included):
     return taxes
 
 
-def export_of(sales):
+def export_of(sales: Iterable[Sale]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, HEADER)
     writer.writeheader()
