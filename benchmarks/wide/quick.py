@@ -163,7 +163,7 @@ ON_ONE_ORDER = [
         "ask to recalculate", lambda site: site.api("POST", _path(site, "/recalculate"), None, 202)
     ),
     _api("a page of history", _get("/api/orders/{order}/history?limit=10")),
-    _admin("a page of history", _get("orders/order/{order}/history/"), "lines"),
+    _admin("a page of history", _get("orders/order/{order}/history/")),
     _admin("save one line", _save_in_admin, "lines"),
     _api("edit every line", _change_all_lines, "lines"),
     _api("create an order", lambda s: s.api("POST", "/api/orders", s.new_order(), 202), "lines"),
