@@ -9,6 +9,7 @@ from django.db.transaction import atomic
 
 from orders import editing
 from orders.editing import lifecycle
+from orders.editing.commit import commit as save
 from orders.models import Line, TaxRate
 from orders.totals import loading
 from orders.totals.job import totals_job
@@ -25,7 +26,7 @@ from tests.support.engine import (
     registered,
     sweep_now,
 )
-from tests.support.orders import add_line, event_types, line, make_order, run_due, totals
+from tests.support.orders import add_line, event_types, line, make_order, run_due, totals, typed
 from tests.support.waiting import wait_until
 
 
@@ -161,12 +162,27 @@ def test_a_locked_row_is_written_alone_once_it_is_free(open_edit, monkeypatch):
 
 def test_writers_of_many_orders_and_batches_do_not_deadlock(row_locks):
     orders = [make_order() for _ in range(12)]
+    line_ids = dict(Line.objects.values_list("order", "pk"))
+
+    def through_the_orm(chosen, quantity):
+        # Two bare UPDATEs can deadlock by themselves, as each takes its rows in any order.
+        with transaction.atomic():
+            lines = Line.objects.filter(order__in=chosen)
+            list(lines.select_for_update().order_by("pk"))
+            lines.update(quantity=quantity)
+
+    def as_a_list_of_edits(chosen, quantity):
+        changes = [
+            editing.Update(order, update=[typed({"id": line_ids[order], "quantity": quantity})])
+            for order in chosen
+        ]
+        save([editing.Submission(changes, "test")])  # `submit` would hide a deadlock by retrying
 
     def write(seed):
         chance = random.Random(seed)
         for _ in range(25):
-            chosen = chance.sample(orders, 6)
-            Line.objects.filter(order__in=chosen).update(quantity=chance.randint(1, 9))
+            writer = chance.choice([through_the_orm, as_a_list_of_edits])
+            writer(chance.sample(orders, 6), chance.randint(1, 9))
             run_rows(registered, chance.sample(orders, 8))
 
     for writer in [Elsewhere(write, seed) for seed in range(4)]:
