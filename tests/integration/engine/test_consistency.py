@@ -10,7 +10,7 @@ from django.db.transaction import atomic
 from orders import editing
 from orders.editing import lifecycle
 from orders.editing.commit import commit as save
-from orders.models import Line, TaxRate
+from orders.models import Line, TaxRate, Totals
 from orders.totals import loading
 from orders.totals.job import totals_job
 from recalc.engine.run import run_rows
@@ -158,6 +158,20 @@ def test_a_locked_row_is_written_alone_once_it_is_free(open_edit, monkeypatch):
     commit()
     assert run.result().counts["settled"] == 2
     assert (totals(busy).settled_generation, totals(busy).state) == (1, "pending")
+
+
+def test_a_list_of_edits_holds_no_later_order_while_it_waits_for_the_first(open_edit):
+    first, *later = orders = [make_order() for _ in range(12)]
+    commit = open_edit(first)
+    changes = [editing.Update(order, add=[line()]) for order in reversed(orders)]
+    writer = Elsewhere(save, [editing.Submission(changes, "test")])
+    with connection.cursor() as cursor:
+        wait_until(lambda: cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
+    with transaction.atomic():
+        free = Totals.objects.select_for_update(skip_locked=True).order_by("pk")
+        assert [row.pk for row in free] == later
+    commit()
+    writer.result()
 
 
 def test_writers_of_many_orders_and_batches_do_not_deadlock(row_locks):
