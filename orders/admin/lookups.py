@@ -13,13 +13,9 @@ from orders.models import Line, Order, Totals
 from orders.models.orders import ORDER_FIELDS
 from orders.queries.lines import as_values
 from orders.queries.read import OrderRecord, read_lines, read_orders
-from orders.totals.job import totals_job
-from recalc import State
-from recalc.monitor import unrepaired
 from recalc.sql import snapshot
 
 LINES_PER_PAGE = 50
-DRIFTED = "drifted"
 
 
 @dataclass(frozen=True)
@@ -44,22 +40,15 @@ class OrderView:
 
 def with_totals(ids: Collection[int]) -> list[Any]:
     """Newest first, as the model instances that Django's pages take, each with `totals_state`."""
-    records = read_orders(ids)
-    current = {each.id: each.generation for each in records if each.state is State.CURRENT}
-    drifted = unrepaired(totals_job.name, current)
-    return [_instance(each, drifted=each.id in drifted) for each in reversed(records)]
+    return [_instance(each) for each in reversed(read_orders(ids))]
 
 
-def _instance(record: OrderRecord, *, drifted: bool) -> Any:
+def _instance(record: OrderRecord) -> Any:
     order: Any = Order(
         id=record.id, status=record.status, created_at=record.created_at, **record.fields
     )
     order.totals = Totals(**record.totals._asdict() | {"generation": record.generation})
     order.totals_state = record.state
-    if drifted and not record.totals.frozen:
-        order.totals_state = State.FAILED
-        order.totals.error_code = DRIFTED
-        order.totals.error = "An audit found that these totals are wrong."
     return order
 
 

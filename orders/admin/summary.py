@@ -10,9 +10,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from orders.admin import fields, formats
-from orders.admin.lookups import DRIFTED
 from orders.models import ShippingRate, Status, TaxRate
 from orders.models.rates import Rate
+from orders.queries.damage import DRIFTED
 from recalc import State
 
 _STATE_NAMES = {State.CURRENT: "Current", State.PENDING: "Pending", State.FAILED: "Failed"}

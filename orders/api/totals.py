@@ -35,7 +35,7 @@ def get_totals(request: HttpRequest, id: Path[Id], wanted: Query[Wanted]) -> Htt
 
     def is_settled(order: OrderRecord) -> bool:
         is_latest = not wanted.generation and order.state is State.CURRENT
-        return is_latest or order.totals.settled_generation >= generation
+        return is_latest or (order.totals.settled_generation >= generation and not order.is_drifted)
 
     def is_final(order: OrderRecord) -> bool:
         return is_settled(order) or order.state is State.FAILED or order.totals.frozen

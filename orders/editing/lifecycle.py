@@ -10,9 +10,9 @@ from orders.editing import history
 from orders.errors import NotConfirmableError, OrderChangedError, OrderNotFoundError
 from orders.models import EventType, Order, Status
 from orders.pricing.money import format_amount
+from orders.queries.read import read_orders
 from orders.totals import outbox
 from orders.totals.job import totals_job
-from orders.totals.state import in_state
 from recalc import Evaluation, FrozenError, RowState, State, TransientError
 
 UNLOCKED_TRIES = 2
@@ -121,10 +121,10 @@ def _check_unchanged(generation: int, seen: int | None) -> None:
 
 
 def _is_current(order_id: int, seen_total: Decimal | None) -> bool:
-    current = in_state(Order.objects.filter(pk=order_id), State.CURRENT)
+    current = (each.totals for each in read_orders([order_id]) if each.state is State.CURRENT)
     return any(
-        seen_total is None or seen_total == Decimal(format_amount(total or 0, currency))
-        for total, currency in current.values_list("totals__total", "totals__currency")
+        seen_total is None or seen_total == Decimal(format_amount(each.total or 0, each.currency))
+        for each in current
     )
 
 

@@ -14,6 +14,8 @@ from orders.models.totals import StoredFigures
 from orders.pricing.money import CURRENCY_PLACES
 from recalc.sql import UNREADABLE
 
+DRIFTED = "drifted"
+
 _FIGURES = StoredFigures._meta.fields
 _NO_FIGURES = {field.name: field.get_default() for field in _FIGURES}
 _amounts_of = attrgetter(*(f.name for f in _FIGURES if isinstance(f, models.IntegerField)))
@@ -37,6 +39,12 @@ def readable_totals(row: Any, damaged_fields: list[str] | None = None) -> Any:
     if _is_sound(row):
         return row
     return _failed(row, "The stored totals cannot be read. Recalculate the order.")
+
+
+def drifted_totals(row: Any) -> Any:
+    """These can be read, so they keep their figures, for people to compare."""
+    message = "An audit found that these totals are wrong."
+    return row._replace(error=message, error_code=DRIFTED, error_details=None)
 
 
 def _is_sound(row: Any) -> bool:

@@ -15,11 +15,12 @@ from orders import limits
 from orders.errors import OrderNotFoundError
 from orders.models import Line, Order, Totals
 from orders.models.orders import LINE_FIELDS, ORDER_FIELDS
-from orders.queries.damage import blank_unreadable, readable_totals
+from orders.queries.damage import DRIFTED, blank_unreadable, drifted_totals, readable_totals
 from orders.queries.lines import PLACES, LineRow, row_type
 from orders.totals.job import totals_job
 from recalc import State
 from recalc.clock import now_ms
+from recalc.monitor import unrepaired
 from recalc.sql import (
     UNREADABLE,
     Statement,
@@ -62,7 +63,11 @@ class OrderRecord(NamedTuple):
     def state(self) -> State:
         if self.is_outdated or self.totals is _NO_TOTALS:
             return State.PENDING
-        return State.of(self.totals)
+        return State.FAILED if self.is_drifted else State.of(self.totals)
+
+    @property
+    def is_drifted(self) -> bool:
+        return self.totals.error_code == DRIFTED and State.of(self.totals) is State.CURRENT
 
 
 def read_order(order_id: int) -> OrderRecord:
@@ -80,17 +85,18 @@ def read_orders(ids: Collection[int]) -> list[OrderRecord]:
             covered = Order.objects.filter(totals_job.outdated(), pk__in=ids)
             outdated = set(covered.values_list("pk", flat=True))
     records = []
-    for _, generation, order_id, status, created, *values in rows:
+    for _, drifted, generation, order_id, status, created, *values in rows:
         fields = dict(zip(ORDER_FIELDS, values, strict=False))
         totals = TotalsRow._make(values[len(fields) :])
         fields["created_at"] = created or UNREADABLE
         damaged = blank_unreadable(fields)
         created_at = fields.pop("created_at")
         totals = readable_totals(totals, damaged) if totals.order_id else _NO_TOTALS
+        is_outdated = order_id in outdated
+        if drifted and not is_outdated and State.of(totals) is State.CURRENT:
+            totals = drifted_totals(totals)
         records.append(
-            OrderRecord(
-                order_id, status, created_at, fields, totals, generation, order_id in outdated
-            )
+            OrderRecord(order_id, status, created_at, fields, totals, generation, is_outdated)
         )
     return records
 
@@ -155,6 +161,7 @@ def _orders() -> sa.ClauseElement:
     order, totals = table_of(Order).c, table_of(Totals).c
     return select_orders(
         anything_waiting(),
+        unrepaired(totals_job.name, order.id, totals.generation),
         visible_generation(),
         *(order[name] for name in ("id", "status", "created_at", *ORDER_FIELDS)),
         *(totals[name] for name in TotalsRow._fields),

@@ -1,16 +1,17 @@
 """Each job's last audit and any under way, for the status and the metrics."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from time import time
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+import sqlalchemy as sa
 
 from recalc.audit.nightly import is_audited_nightly
 from recalc.engine.registry import jobs
 from recalc.models.audit import AuditFinding, AuditRun, Drift
 from recalc.monitor.findings import JOB_LABEL, Fact, Finding, Gauge, Link, Trouble, watch
 from recalc.monitor.words import duration
+from recalc.sql import table_of
 
 OVERDUE_S = 26 * 3600
 
@@ -58,17 +59,20 @@ def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:
             )
 
 
-def unrepaired(job: str, generations: Mapping[Any, int]) -> set[Any]:
-    """Of the rows at these generations, those whose result the latest audit found to be wrong."""
-    later = AuditRun.objects.filter(job=job, pk__gt=OuterRef("run"), finished_at__isnull=False)
-    findings = AuditFinding.objects.filter(
-        ~Exists(later),
-        run__job=job,
-        key__in=list(map(str, generations)),
-        kind__in=[Drift.DIFFERS, Drift.FAILS],
+def unrepaired(
+    job: str, key: sa.ColumnElement[Any], generation: sa.ColumnElement[int]
+) -> sa.ColumnElement[bool]:
+    """Whether the latest audit found a row's result at this generation to be wrong."""
+    finding, run = table_of(AuditFinding).c, table_of(AuditRun).c
+    later = table_of(AuditRun).alias("later").c
+    return sa.exists().where(
+        finding.key == sa.cast(key, sa.Text),
+        finding.generation == generation,
+        (finding.kind == Drift.DIFFERS.value) | (finding.kind == Drift.FAILS.value),
+        run.id == finding.run_id,
+        run.job == job,
+        ~sa.exists().where(later.job == job, later.id > run.id, later.finished_at.is_not(None)),
     )
-    found = set(findings.values_list("key", "generation"))
-    return {key for key, generation in generations.items() if (str(key), generation) in found}
 
 
 def repairing_audit(job: str, key: Any, generations: range) -> int | None:

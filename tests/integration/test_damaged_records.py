@@ -72,6 +72,36 @@ def test_damaged_totals_read_as_failed_until_recalculated(admin_client, bad, cha
     assert states_everywhere(admin_client, bad)["total"] == "10.00"
 
 
+def test_totals_that_an_audit_found_wrong_are_current_nowhere(admin_client, bad):
+    damage("orders_totals", "total = 9900", f"order_id = {bad}")
+    audit()
+    totals = states_everywhere(admin_client, bad)
+    assert (totals["state"], totals["total"]) == ("failed", "99.00")
+    for query in "", "?generation=1", "?wait=5":
+        answer = Api().get(f"/orders/{bad}/totals{query}")
+        assert (answer.status_code, answer.json()["cause"]) == (409, {"code": "drifted"})
+    assert "99.00" not in "".join(export_csv(Order.objects.all()))
+
+    admin_client.post(url_of(bad, "recalculate"))
+    settle()
+    totals = states_everywhere(admin_client, bad)
+    assert (totals["state"], totals["total"]) == ("current", "10.00")
+
+
+def test_a_later_audit_that_finds_nothing_clears_the_order(bad):
+    damage("orders_totals", "total = 9900", f"order_id = {bad}")
+    audit()
+    damage("orders_totals", "total = 1000", f"order_id = {bad}")
+    audit()
+    assert Api().get(f"/orders/{bad}/totals").json()["state"] == "current"
+
+
+def test_a_cancel_does_not_freeze_totals_that_an_audit_found_wrong(bad):
+    damage("orders_totals", "total = 9900", f"order_id = {bad}")
+    audit()
+    assert Api().post(f"/orders/{bad}/cancel").json()["totals"]["total"] == "10.00"
+
+
 @pytest.mark.parametrize("change", ["currency = 'ZZZ'", *ONLY_SQLITE_TAKES[3:]])
 def test_a_damaged_order_fails_alone(admin_client, bad, change):
     damage("orders_order", change, f"id = {bad}")
