@@ -12,7 +12,7 @@ import psycopg
 from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.pq import PipelineStatus, TransactionStatus
 
-from recalc.sql import SILENCE_MS
+from recalc.sql import SILENCE_MS, local_settings_sql
 
 
 class Timeouts(NamedTuple):
@@ -106,8 +106,7 @@ class _Keeper:
             result = execute(prefix + sql, params, many, context)
             cursor.set_result(len(values))
             return result
-        calls = ", ".join(f"set_config('{name}', '{ms}', true)" for name, ms in values.items())
         pipeline = nullcontext() if in_pipeline else link.pipeline()
         with self._connection.wrap_database_errors, pipeline:
-            link.execute(f"SELECT {calls}")
+            link.execute(local_settings_sql(values))
             return execute(sql, params, many, context)

@@ -21,7 +21,7 @@ from recalc.sql.statement import (
     updating,
 )
 from recalc.sql.tables import stored_columns, table_of
-from recalc.sql.transactions import SILENCE_MS
+from recalc.sql.transactions import SILENCE_MS, local_settings_sql
 
 __all__ = [
     "SILENCE_MS",
@@ -37,6 +37,7 @@ __all__ = [
     "insert_many",
     "inserting",
     "json_rows",
+    "local_settings_sql",
     "new_uuid",
     "one_of",
     "snapshot",

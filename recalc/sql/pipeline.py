@@ -13,6 +13,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from recalc.sql.prepared import SERVER_BINDING, age_plans, preparing, raw_cursor
 from recalc.sql.statement import Compiled, Row, Statement, execute, results
 from recalc.sql.tables import table_of
+from recalc.sql.transactions import local_settings_sql
 
 # A plan is kept as its tables grow, so it must use their indexes even while they are small.
 _PLAN_BY_KEY = {
@@ -113,9 +114,7 @@ def pipelined(settings: Mapping[str, str], *, small: bool) -> Iterator[Pipeline]
 
 @cache
 def _set_local(*settings: tuple[str, str]) -> Statement:
-    calls = (sa.func.set_config(name, value, True) for name, value in settings)
-    text = sa.select(*calls).compile(dialect=SERVER_BINDING, compile_kwargs={"literal_binds": True})
-    return Statement(lambda: sa.text(str(text)))
+    return Statement(lambda: sa.text(local_settings_sql(dict(settings))))
 
 
 @cache

@@ -1,6 +1,6 @@
 """The transactions in which the engine locks rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import sqlalchemy as sa
@@ -10,6 +10,12 @@ SILENCE_MS = 10_000
 _SETTING = "idle_in_transaction_session_timeout"
 # A scan that cannot be avoided then seems so costly that PostgreSQL would compile the statement.
 _BY_INDEX = dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "jit"), "off")
+
+
+def local_settings_sql(settings: Mapping[str, object]) -> str:
+    """One statement that sets our own constants until the transaction ends. It escapes nothing."""
+    calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+    return f"SELECT {', '.join(calls)}"
 
 
 @contextmanager
@@ -23,9 +29,8 @@ def brief_transaction(*, by_index: bool = False) -> Iterator[None]:
     with transaction.atomic():
         if outermost and connection.vendor == "postgresql":
             settings = {_SETTING: SILENCE_MS, **(_BY_INDEX if by_index else {})}
-            calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
             with connection.cursor() as cursor:
-                cursor.execute(f"SELECT {', '.join(calls)}")
+                cursor.execute(local_settings_sql(settings))
         yield
 
 
