@@ -1,6 +1,5 @@
 """SQLAlchemy tables derived from Django models, whose migrations own the one schema."""
 
-from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,9 +21,17 @@ _TYPES: list[tuple[type["models.Field[Any, Any]"], TypeEngine[Any]]] = [
     (models.JSONField, JSONB()),
 ]
 
+_tables: dict[type[models.Model], sa.Table] = {}
 
-@cache
+
 def table_of(model: type[models.Model]) -> sa.Table:
+    """Always the same object, since a statement would take two for a join of two tables."""
+    if model not in _tables:
+        _tables.setdefault(model, _build(model))  # `cache` lets racing threads each keep their own
+    return _tables[model]
+
+
+def _build(model: type[models.Model]) -> sa.Table:
     columns = [
         sa.Column(field.column, _type_of(field), key=field.attname)
         for field in (model._meta.concrete_model or model)._meta.local_concrete_fields
