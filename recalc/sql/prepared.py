@@ -52,7 +52,8 @@ def age_plans(connection: BaseDatabaseWrapper) -> None:
     """Count a use of the connection's plans, and drop them ever more seldom.
 
     A plan made for a table of a few rows may read all of it. PostgreSQL would keep that until it
-    next analyzes the table, by when a new site may have taken a great many.
+    next analyzes the table, by when a new site may have taken a great many. A table last analyzed
+    with only dead rows still seems empty to a new plan, and does have to wait for that.
     """
     _follow(connection)
     _thread.uses += 1

@@ -22,6 +22,8 @@ GROWTH = {
 def test_plans_follow_their_tables_as_they_grow(transactional_db):
     if connection.vendor != "postgresql":
         pytest.skip("SQLite keeps no plans.")
+    with connection.cursor() as cursor:
+        cursor.execute(f"VACUUM FULL {', '.join(GROWTH)}")  # as new, whatever earlier tests left
     connection.close()
     api, order = Api(), make_order()
 
