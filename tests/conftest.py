@@ -25,12 +25,14 @@ pytest_plugins = ["tests.support.browser", "tests.support.lab.fixtures"]
 REDIS = pytest.StashKey[RedisServer]()
 POSTGRES = pytest.StashKey[PostgresServer]()
 
-# Slow acceptance tests of Redis, other programs and start-up. The integration tests run the same
-# SQL on both databases.
+# Slow acceptance files and tests, of Redis, other programs and start-up. The integration tests run
+# the same SQL on both databases.
 ON_ONE_DATABASE = {
     *("test_engine_services", "test_files", "test_flower_defaults", "test_generated_client"),
     *("test_pricing_settings", "test_redis_outages", "test_spreadsheet", "test_stripe_workers"),
-    *("test_up", "test_watching"),
+    *("test_up", "test_watching", "test_the_load_client_reports_each_answer"),
+    "test_a_token_from_the_admin_creates_an_order_on_the_docs_page",
+    "test_an_error_reaches_sentry_once_with_its_job_and_key",
 }
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -75,13 +77,14 @@ def pytest_configure(config):
     from django.conf import settings
 
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # quick logins
+    settings.WHITENOISE_AUTOREFRESH = True  # or each test client would list every static file
     if not on_postgresql:
         settings.DATABASES["default"]["TEST"] = {"NAME": str(data_dir / "test.sqlite3")}
 
 
 def pytest_itemcollected(item):
     """Mark the tests that are worth running again on the other database."""
-    if item.path.parent.name == "acceptance" and item.path.stem in ON_ONE_DATABASE:
+    if item.path.parent.name == "acceptance" and {item.path.stem, item.name} & ON_ONE_DATABASE:
         return
     if "database" in item.fixturenames or _uses_orm(item):
         item.add_marker("uses_database")

@@ -31,7 +31,7 @@ if not User.objects.filter(username={USERNAME!r}).exists():
 # Not for the session: while Playwright's event loop runs, Django refuses queries in this thread.
 @pytest.fixture(scope="module")
 def chromium():
-    path = programs.require("chromium")
+    path = programs.require("chromium-headless-shell")
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")

@@ -1,6 +1,6 @@
 """Find the outside programs that some tests need.
 
-    chromium = require("chromium")  # or "promtool", "postgres"
+    promtool = require("promtool")  # or "postgres", "pgbouncer"
 
 A missing program skips the test, or fails it where REQUIRE_ALL is set, as it is in CI.
 """
@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NoReturn
 
 OTHER_NAMES = {
-    "chromium": ("chromium-browser", "google-chrome"),
+    # The shell is the same engine with no windows, and halves the cost of a test.
+    "chromium-headless-shell": ("chromium", "chromium-browser", "google-chrome"),
     "redis-server": ("valkey-server",),
 }
 
