@@ -7,8 +7,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from orders.models import Order, Status, Totals
 from orders.totals.job import totals_job
-from orders.totals.state import in_state
+from orders.totals.state import drifted_ids, in_state
 from recalc import State
+from recalc.sql import one_of
 from recalc.states import FAILED
 from recalc.watching import is_busy
 
@@ -38,8 +39,11 @@ def matching(status: Status | None, state: State | None, **lookups: Any) -> Iter
         yield Totals.objects.pending()
         yield from outdated
     elif state is State.FAILED and status is not Status.CONFIRMED:
-        failed = Totals.objects.filter(FAILED)
+        totals = Totals.objects.all()
         if status:
-            failed = failed.filter(frozen=status is Status.CANCELLED)
-        changed = Order.objects.filter(totals_job.outdated(), pk=OuterRef("pk"))
-        yield failed.exclude(Exists(changed)) if outdated else failed
+            totals = totals.filter(frozen=status is Status.CANCELLED)
+        if outdated:
+            changed = Order.objects.filter(totals_job.outdated(), pk=OuterRef("pk"))
+            totals = totals.exclude(Exists(changed))
+        yield totals.filter(FAILED)
+        yield totals.filter(one_of("pk", drifted_ids()))

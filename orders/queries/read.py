@@ -159,9 +159,11 @@ def visible_generation() -> sa.ColumnElement[int]:
 @TolerantStatement
 def _orders() -> sa.ClauseElement:
     order, totals = table_of(Order).c, table_of(Totals).c
+    findings = unrepaired(totals_job.name)
+    key, generation = findings.selected_columns
     return select_orders(
         anything_waiting(),
-        unrepaired(totals_job.name, order.id, totals.generation),
+        findings.where(key == sa.cast(order.id, sa.Text), generation == totals.generation).exists(),
         visible_generation(),
         *(order[name] for name in ("id", "status", "created_at", *ORDER_FIELDS)),
         *(totals[name] for name in TotalsRow._fields),

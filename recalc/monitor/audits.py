@@ -59,15 +59,11 @@ def _last_audit(job: str, *, nightly: bool) -> Iterator[Finding]:
             )
 
 
-def unrepaired(
-    job: str, key: sa.ColumnElement[Any], generation: sa.ColumnElement[int]
-) -> sa.ColumnElement[bool]:
-    """Whether the latest audit found a row's result at this generation to be wrong."""
+def unrepaired(job: str) -> sa.Select[Any]:
+    """The `key`, as text, and `generation` of each result that the latest audit found wrong."""
     finding, run = table_of(AuditFinding).c, table_of(AuditRun).c
     later = table_of(AuditRun).alias("later").c
-    return sa.exists().where(
-        finding.key == sa.cast(key, sa.Text),
-        finding.generation == generation,
+    return sa.select(finding.key, finding.generation).where(
         (finding.kind == Drift.DIFFERS.value) | (finding.kind == Drift.FAILS.value),
         run.id == finding.run_id,
         run.job == job,

@@ -1,11 +1,14 @@
 """One bad record never takes down a list, the feed, webhooks, the admin or an export."""
 
+from io import StringIO
+
 import pytest
+from django.core.management import call_command
 from django.db import DatabaseError, connection
 
 from orders.events.webhooks import rounds
 from orders.files.export import export_csv, export_xlsx
-from orders.models import Endpoint, Order, ShippingRate
+from orders.models import Endpoint, Line, Order, ShippingRate
 from recalc.testing import settle
 from tests.support.admin import LIST, url_of
 from tests.support.api import Api
@@ -22,6 +25,7 @@ FIGURES = [
 ]
 ONLY_SQLITE_TAKES = ["total = 'abc'", "tax = 1.5", "tax_by_rate = '[{'", "discount_amount = 'abc'"]
 ONLY_SQLITE_TAKES += ["created_at = 'soon'", "customer = x'ff'"]
+FURTHER_FILTERS = ["", "&status=open", "&created_after=2020-01-01"]
 
 
 def damage(table, change, where):
@@ -86,6 +90,32 @@ def test_totals_that_an_audit_found_wrong_are_current_nowhere(admin_client, bad)
     settle()
     totals = states_everywhere(admin_client, bad)
     assert (totals["state"], totals["total"]) == ("current", "10.00")
+
+
+def found_as(client, state):
+    """The references that each filter by state finds, which must agree."""
+    answers = [Api().get(f"/orders?state={state}{more}").json() for more in FURTHER_FILTERS]
+    pages = [client.get(f"{LIST}?state={state}{more}") for more in ("", "&status=open", "&q=D")]
+    call_command("export_orders", state=state, stdout=(exported := StringIO()))
+    [found] = {
+        *(tuple(order["reference"] for order in answer["items"]) for answer in answers),
+        *(tuple(o.reference for o in page.context["cl"].result_list[::-1]) for page in pages),
+        tuple(name for name in ("BAD", "GOOD") if name in exported.getvalue()),
+    }
+    return list(found)
+
+
+def test_filters_count_totals_that_an_audit_found_wrong_as_failed(admin_client, bad):
+    def by_state():
+        return [found_as(admin_client, state) for state in ("current", "pending", "failed")]
+
+    damage("orders_totals", "total = 9900", f"order_id = {bad}")
+    audit()
+    assert by_state() == [["GOOD"], [], ["BAD"]]
+    Line.objects.filter(order=bad).update(quantity=7)
+    assert by_state() == [["GOOD"], ["BAD"], []]
+    settle()
+    assert by_state() == [["BAD", "GOOD"], [], []]
 
 
 def test_a_later_audit_that_finds_nothing_clears_the_order(bad):
