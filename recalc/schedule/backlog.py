@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from time import monotonic, sleep
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -14,6 +15,8 @@ from recalc.schedule.tally import Tally
 from recalc.states import Lane
 
 LONGEST_SWEEP_MS = 10_000
+# A batch is claimed this early, so that its message has reached a worker when it falls due.
+HEAD_START_MS = 10
 
 Cursor = tuple[int, Any]
 
@@ -98,11 +101,16 @@ class Backlog:
         lease, policy = uuid4().hex, self.policy
         limits = policy.lease_ms, slots, job_slots, policy.batch_size, policy.linger_ms
         refill = policy.ready_limit // 2, self.sweep_chore
-        size, *details = run_script("claim", self.job, lease, *limits, *refill)
+        size, *details = run_script("claim", self.job, lease, *limits, *refill, HEAD_START_MS)
         return Claim(lease, self.job, size, *details) if size else int(details[0])
 
     def start(self, lease: str) -> Batch | None:
-        started = run_script("start", self.job, lease, self.policy.lease_ms)
+        """Waits out what is left of the head start, so that an edit in it still supersedes."""
+        start = partial(run_script, "start", self.job, lease, self.policy.lease_ms)
+        started = start(HEAD_START_MS)
+        if isinstance(started, int):
+            sleep(started / 1e6)
+            started = start(0)
         if not started:
             return None
         kind, rows, superseded = started

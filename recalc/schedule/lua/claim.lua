@@ -1,13 +1,13 @@
--- Lease the next batch, if one is due and a worker slot is free.
+-- Lease the next batch, if one is due within the head start and a worker slot is free.
 -- ARGV: job, new lease, lease ms, all slots, this job's slots, batch size, linger ms,
---       the number of ready rows at which to refill, sweep chore
--- Returns {size, kind, first rows}, or {0, ms until a live batch is due}: 0 if it lacks only a
--- slot, -1 if no live row waits.
+--       the number of ready rows at which to refill, sweep chore, head start ms
+-- Returns {size, kind, first rows}, or {0, ms until a live batch may be claimed}: 0 if it lacks
+-- only a slot, -1 if no live row waits.
 
 local job, lease, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local slots, job_slots = tonumber(ARGV[4]), tonumber(ARGV[5])
 local batch_size, linger = tonumber(ARGV[6]), tonumber(ARGV[7])
-local refill_at, sweep_chore = tonumber(ARGV[8]), ARGV[9]
+local refill_at, sweep_chore, head_start = tonumber(ARGV[8]), ARGV[9], tonumber(ARGV[10])
 local k = keys_of(job)
 local SWEPT_SHARE = 4
 local WORTH_LINGERING = 5
@@ -25,16 +25,18 @@ if leaves_at then
   end
 end
 
-local live = leaves_at and leaves_at <= now
+local live = leaves_at and leaves_at <= now + head_start
 local crashed = redis.call('EXISTS', k.pieces) == 1 and background_has_room(slots)
 local ready_count = redis.call('ZCARD', k.ready)
 local swept = ready_count > 0 and background_has_room(slots)
 
 if not (live or crashed or swept) then
-  return {0, leaves_at and leaves_at - now or -1}
+  return {0, leaves_at and leaves_at - head_start - now or -1}
 end
 if redis.call('ZCARD', LEASES) >= slots or redis.call('SCARD', k.batches) >= job_slots then
-  if live then
+  if live and leaves_at > now then
+    return {0, leaves_at - now}
+  elseif live then
     redis.call('SET', LIVE_WAITS, 1, 'PX', LIVE_WAITS_MS)
     redis.call('SET', k.stalled, 1, 'PX', lease_ms)
   end
@@ -46,6 +48,7 @@ if swept and live then
 end
 
 local rows, kind
+local starts_at = now
 if crashed then
   rows, kind = cjson.decode(redis.call('LPOP', k.pieces)), 'suspect'
 elseif swept then
@@ -56,7 +59,8 @@ elseif swept then
     redis.call('HSET', CHORES_DUE, sweep_chore, 0)
   end
 else
-  rows, kind = redis.call('ZRANGEBYSCORE', k.due, '-inf', now, 'LIMIT', 0, batch_size), 'live'
+  starts_at = math.max(now, leaves_at)
+  rows, kind = redis.call('ZRANGEBYSCORE', k.due, '-inf', starts_at, 'LIMIT', 0, batch_size), 'live'
   redis.call('ZREMRANGEBYRANK', k.due, 0, #rows - 1)
   count(k, 'batches_held', redis.call('DEL', k.stalled))
 end
@@ -70,6 +74,6 @@ redis.call('HSET', k.leased, unpack(marks))
 redis.call('SADD', k.batches, lease)
 -- A swept row has no token: a touch would have made it live.
 local generations = kind == 'swept' and {} or redis.call('MGET', unpack(tokens_of(k, rows)))
-begin_lease(lease, lease_ms, kind ~= 'live', 'job', job, 'kind', kind,
+begin_lease(lease, lease_ms, kind ~= 'live', 'job', job, 'kind', kind, 'starts_at', starts_at,
   'rows', cjson.encode(rows), 'generations', cjson.encode(generations))
 return {#rows, kind, first_rows(rows)}

@@ -14,7 +14,8 @@ local LIVE_WAITS = 'recalc:live-waits'      -- flag: live edits lately found no 
 local CHORES_DUE = 'recalc:chores:due'      -- hash: chore -> when it is next due; -1: more work
 local CHORE_STEPS = 'recalc:chores:steps'   -- hash: "chore#n" -> its latest lease
 
--- hash: state (queued or running), ms (its term), and either chore, or job, kind, rows and generations
+-- hash: state (queued or running), ms (its term), and either chore, or job, kind, starts_at, rows
+-- and generations
 local function lease_key(lease)
   return 'recalc:lease:' .. lease
 end

@@ -1,8 +1,14 @@
 -- Take over a batch's lease, drop its superseded rows, and reset the others' max wait.
--- ARGV: job, lease, lease ms
--- Returns {kind, rows to run as JSON, number dropped}, or nothing if the lease is not to be had.
+-- ARGV: job, lease, lease ms, the most ms that the caller will wait for the batch to fall due
+-- Returns {kind, rows to run as JSON, number dropped}, or the microseconds to wait first, or
+-- nothing if the lease is not to be had.
 
 local k, lease = keys_of(ARGV[1]), ARGV[2]
+local starts_at = redis.call('HGET', lease_key(lease), 'starts_at') or 0
+local early = math.min((starts_at - now) * 1000 - time[2] % 1000, ARGV[4] * 1000)
+if early > 0 then
+  return early
+end
 if not take_over(lease, tonumber(ARGV[3])) then
   return false
 end

@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from orders import editing
 from orders.models import Order
+from recalc.schedule import backlog
 from recalc.schedule.connection import client
 from recalc.worker.execute import run_batch
 from tests.support.engine import (
@@ -169,6 +170,60 @@ def test_a_batch_lingers_only_for_orders_that_follow(policy, others_due_after_s,
         assert claim() is None
         advance(5000)
     assert claim().size == size
+
+
+@pytest.fixture
+def naps(monkeypatch):
+    """With a head start of a minute, the seconds that each worker would have slept."""
+    monkeypatch.setattr(backlog, "HEAD_START_MS", 60_000)
+    monkeypatch.setattr(backlog, "sleep", (seconds := []).append)
+    return seconds
+
+
+def test_a_batch_is_sent_ahead_and_waits_until_it_is_due(naps):
+    first = make_order()
+    assert claim() is None
+    advance(10_000)
+    make_order()
+    advance(35_000)
+
+    batch = registered.backlog.start(claim().lease)
+
+    assert batch.keys == [first]
+    assert naps == [pytest.approx(30, abs=10)]
+
+
+def test_an_edit_during_the_head_start_still_supersedes(naps, monkeypatch):
+    order = make_order()
+    advance(45_000)
+    monkeypatch.setattr(backlog, "sleep", lambda _: add_line(order))
+
+    assert run_batch(registered, claim().lease)["superseded"] == 1
+    assert totals(order).state == "pending"
+
+
+def test_a_batch_that_is_due_does_not_wait(naps):
+    make_order()
+    pass_quiet_window()
+    assert run_batch(registered, claim().lease)["settled"] == 1
+    assert naps == []
+
+
+def test_a_step_back_of_the_clock_costs_a_batch_only_its_head_start(naps):
+    make_order()
+    pass_quiet_window()
+    lease = claim().lease
+    client().hincrby(f"recalc:lease:{lease}", "starts_at", 3_600_000)
+    assert run_batch(registered, lease)["settled"] == 1
+    assert naps == [60]
+
+
+def test_a_batch_is_not_counted_as_held_before_it_is_due(naps):
+    make_order()
+    advance(45_000)
+    assert registered.backlog.claim(0, 0) == pytest.approx(30_000, abs=10_000)
+    assert claim()
+    assert counter("batches_held") == 0
 
 
 def test_an_order_deleted_meanwhile_is_skipped():
