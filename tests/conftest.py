@@ -32,7 +32,7 @@ ON_ONE_DATABASE = {
     *("test_pricing_settings", "test_redis_outages", "test_spreadsheet", "test_stripe_workers"),
     *("test_up", "test_watching", "test_the_load_client_reports_each_answer"),
     "test_a_token_from_the_admin_creates_an_order_on_the_docs_page",
-    *("test_an_error_reaches_sentry_once_with_its_job_and_key", "test_the_wide_sweep_runs"),
+    "test_an_error_reaches_sentry_once_with_its_job_and_key",
 }
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

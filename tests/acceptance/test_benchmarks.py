@@ -29,7 +29,7 @@ def benchmarks(output, *arguments):
 
 
 def test_both_kinds_of_column_job_are_measured_and_right(postgresql, tmp_path):
-    benchmarks(tmp_path, "columns", "annotated", "derived", "--orders=500")
+    benchmarks(tmp_path, "columns", "annotated", "derived", "--orders=3000")
 
     report = (tmp_path / "columns.md").read_text()
     assert "Carts a second, annotated" in report
